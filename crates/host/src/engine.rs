@@ -1,0 +1,33 @@
+//! What `ibeam-engine` and the server that supervises it agree on.
+//!
+//! The server runs `ibeam-engine serve --supervised [--model MODEL] [--context-tokens N]` with
+//! [`API_KEY_VARIABLE`] set. The engine prints one [`EngineEvent`] a line on standard output, and
+//! exits when its standard input closes, so it never outlives the server.
+
+use serde::{Deserialize, Serialize};
+
+pub const PROGRAM: &str = "ibeam-engine";
+
+/// Holds the bearer token that the engine demands on every route but `/healthz`.
+pub const API_KEY_VARIABLE: &str = "IBEAM_ENGINE_KEY";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum EngineEvent {
+    /// Something that the user should read, such as a download's size.
+    Notice { message: String },
+    /// A long step, such as a download, counted in bytes.
+    Progress { label: String, done: u64, total: u64 },
+    Ready(EngineInfo),
+    /// The engine could not start, and exits.
+    Failed { message: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EngineInfo {
+    /// Ends in `/v1`.
+    pub base_url: String,
+    pub model: String,
+    pub context_tokens: u32,
+    pub parameters: u64,
+}
