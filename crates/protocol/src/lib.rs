@@ -1,0 +1,50 @@
+//! Messages, ids, keys and sealing: all that client and server share.
+//!
+//! The Rust items are internal to ibeam. The wire messages in `proto/` only ever grow.
+
+mod id;
+pub mod keys;
+mod messages;
+pub mod seal;
+pub mod tools;
+pub mod words;
+
+pub use id::{BadId, Id};
+
+/// The largest gRPC message that either side accepts.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+// Generated code finds other packages by their nesting, so it keeps its versioned modules.
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    pub mod agent {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.agent.v1");
+        }
+    }
+    pub mod chat {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.chat.v1");
+        }
+    }
+    pub mod index {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.index.v1");
+        }
+    }
+    pub mod system {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.system.v1");
+        }
+    }
+    pub mod watcher {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.watcher.v1");
+        }
+    }
+}
+
+pub use generated::{
+    agent::v1 as agent, chat::v1 as chat, index::v1 as index, system::v1 as system,
+    watcher::v1 as watcher,
+};

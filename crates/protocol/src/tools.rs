@@ -1,0 +1,77 @@
+//! The tools that a model may call: their names, arguments and the results that both sides read.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::ToolCall;
+
+/// The whole result of a write that went as asked. Being constant, it can be guessed.
+pub const WRITE_SUCCEEDED: &str = "Done.";
+
+/// Ends the error for a path where there is no file.
+pub const NO_SUCH_FILE: &str = "does not exist; use list_files to see what does";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
+pub enum Tool {
+    SearchCode { query: String },
+    Grep { pattern: String, glob: Option<String> },
+    ListFiles { glob: Option<String> },
+    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32> },
+    ReplaceText { path: String, old: String, new: String },
+    WriteFile { path: String, content: String },
+    DeleteFile { path: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the call to `{name}` was not run: {cause}; correct it and call again")]
+pub struct BadCall {
+    name: String,
+    cause: serde_json::Error,
+}
+
+impl Tool {
+    pub fn parse(call: &ToolCall) -> Result<Self, BadCall> {
+        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        serde_json::from_str::<serde_json::Value>(arguments)
+            .and_then(|arguments| {
+                Self::deserialize(serde_json::json!({ "name": call.name, "arguments": arguments }))
+            })
+            .map_err(|cause| BadCall { name: call.name.clone(), cause })
+    }
+
+    /// A call that has no id yet.
+    pub fn to_call(&self) -> ToolCall {
+        let call = serde_json::json!(self);
+        ToolCall {
+            id: String::new(),
+            name: call["name"].as_str().unwrap_or_default().to_owned(),
+            arguments: call["arguments"].to_string(),
+        }
+    }
+
+    /// The path that it changes, or `None` if it only reads.
+    pub fn written_path(&self) -> Option<&str> {
+        match self {
+            Self::ReplaceText { path, .. }
+            | Self::WriteFile { path, .. }
+            | Self::DeleteFile { path } => Some(path),
+            Self::SearchCode { .. }
+            | Self::Grep { .. }
+            | Self::ListFiles { .. }
+            | Self::ReadFile { .. } => None,
+        }
+    }
+}
+
+/// Puts its number and a tab before each line, so that a model can cite it.
+pub fn number_lines(text: &str, first: u32) -> String {
+    text.lines().zip(first..).map(|(line, number)| format!("{number}\t{line}\n")).collect()
+}
+
+/// The numbers and lines of a result that [`number_lines`] made, without any remarks around them.
+pub fn numbered_lines(result: &str) -> impl Iterator<Item = (u32, &str)> {
+    result.lines().filter_map(|line| {
+        let (number, text) = line.split_once('\t')?;
+        Some((number.parse().ok()?, text))
+    })
+}
