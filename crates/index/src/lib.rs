@@ -1,0 +1,25 @@
+//! The code index: sealed segments in an object store, embedding and ranking.
+//!
+//! It sees text only while turning it into keyed hashes and vectors, and never sees a path. All
+//! that it stores is sealed with a key that it holds in memory alone. `docs/storage.md` describes
+//! the stored objects. The Rust items are internal to ibeam.
+
+mod catalog;
+mod cpu;
+mod embed;
+mod error;
+mod format;
+mod indexes;
+pub mod limits;
+mod rank;
+mod repository;
+mod request;
+mod store;
+mod terms;
+mod vault;
+mod view;
+
+pub use embed::Embedder;
+pub use error::IndexError;
+pub use indexes::Indexes;
+pub use store::open_store;

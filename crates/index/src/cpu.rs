@@ -1,0 +1,11 @@
+//! Keeps computation, and waiting for the catalog's lock, off the async threads.
+
+/// Runs `work` to its end, even if the caller stops waiting. A panic resumes in the caller.
+pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,81 @@
+use ibeam_protocol::index::SearchRequest;
+
+use crate::support::*;
+
+/// `want` lists the chunks found, best first, counting from 1.
+async fn check(chunks: &[&str], query: &str, want: &[u32]) {
+    let disk = Disk::new();
+    let root = disk.replica().sync(&[&file(chunks)]).await;
+    let response = disk.replica().search(&root, query).await.unwrap();
+    let found: Vec<_> = response.matches.iter().map(|found| found.start_line).collect();
+    assert_eq!(found, want, "{query}");
+    assert!(response.matches.iter().all(|found| found.score > 0.0 && found.score <= 1.0));
+    assert_eq!(response.vectors_missing, chunks.len() as u64);
+}
+
+#[tokio::test]
+async fn words_match_across_case_styles_and_endings() {
+    let chunks = ["fn parseHTTPHeader()", "MAX_RETRIES = 3", "let hostname", "größe = 1"];
+    check(&chunks, "http headers", &[1]).await;
+    check(&chunks, "retry", &[2]).await;
+    check(&chunks, "hostName", &[3]).await;
+    check(&chunks, "Größe", &[4]).await;
+}
+
+#[tokio::test]
+async fn a_whole_identifier_beats_its_scattered_parts() {
+    check(&["file read now", "readFile"], "read_file", &[2, 1]).await;
+}
+
+#[tokio::test]
+async fn rare_words_and_short_chunks_count_for_more() {
+    check(&["common one", "common two", "rare three"], "common rare", &[3, 1, 2]).await;
+    check(&["retry one two three four", "retry"], "retry", &[2, 1]).await;
+}
+
+#[tokio::test]
+async fn stop_words_count_only_when_the_query_has_nothing_else() {
+    let chunks = ["where the thing is", "retries"];
+    check(&chunks, "where are the retries?", &[2]).await;
+    check(&chunks, "where", &[1]).await;
+    check(&chunks, "?!", &[]).await;
+    check(&chunks, "", &[]).await;
+}
+
+#[tokio::test]
+async fn line_endings_and_a_byte_order_mark_change_nothing() {
+    check(&["\u{feff}alpha\r\n\tbeta\r\n", "alpha\nbeta\n", "alpha beta"], "alpha", &[1, 2, 3])
+        .await;
+}
+
+#[tokio::test]
+async fn ties_do_not_depend_on_the_order_of_uploads() {
+    let files: Vec<_> = (0..20).map(|number| file(&["same", &number.to_string()])).collect();
+    let mut expected: Vec<_> = files.iter().map(|file| at(file, 1)).collect();
+    expected.sort();
+    for files in [files.iter().collect::<Vec<_>>(), files.iter().rev().collect()] {
+        let disk = Disk::new();
+        let root = disk.replica().sync(&files).await;
+        assert_eq!(disk.replica().find(&root, "same").await, expected[..10]);
+    }
+}
+
+#[tokio::test]
+async fn each_path_match_adds_its_best_chunk_beyond_the_limit() {
+    let disk = Disk::new();
+    let client = disk.replica();
+    let top = file(&["retry"]);
+    let unnamed = file(&["retry again"]);
+    let weak = file(&["nothing", "retry one two three four", "retry one two"]);
+    let (silent, empty, elsewhere) =
+        (file(&["first", "second"]), file(&[]), file(&["retry retry"]));
+    client.sync(&[&elsewhere]).await;
+    let root = client.sync(&[&top, &unnamed, &weak, &silent, &empty]).await;
+
+    let named = [&silent, &weak, &weak, &top, &empty, &elsewhere];
+    let path_matches = named.iter().map(|file| file.id.clone()).collect();
+    let request = SearchRequest { path_matches, limit: 1, ..client.query(&root, "retry") };
+    let response = client.send(request).await.unwrap();
+    assert_eq!(places(&response), [at(&top, 1), at(&weak, 3), at(&silent, 1)]);
+    assert_eq!((response.matches[0].score, response.matches[2].score), (1.0, 0.0));
+}
