@@ -1,0 +1,33 @@
+//! Reads the user's files, under one policy.
+//!
+//! A [`Policy`] decides which files may be read, and is the only source of [`Cleared`] text. A
+//! [`Scanner`] applies the same rules to build the Merkle [`Tree`], and [`chunks`] cuts a file up
+//! for the index. Nothing here writes a file or knows of the network.
+
+mod chunk;
+mod cleared;
+mod content;
+mod git;
+mod guard;
+mod language;
+mod listing;
+mod names;
+mod paths;
+mod policy;
+mod rules;
+mod scan;
+mod secrets;
+mod withheld;
+mod workspace;
+
+pub use chunk::{Chunk, chunks};
+pub use cleared::{Cleared, Secret, SourceFile, placeholders};
+pub use guard::{GUARDED_ENDINGS, Guard};
+pub use policy::{Located, Policy};
+pub use scan::{Changes, Folder, IndexedFile, Scanner, Skipped, Tree};
+pub use withheld::{SkipReason, Withheld};
+pub use workspace::Workspace;
+
+/// Part of every file's id. Raise it when the same bytes would give other chunks: after a change
+/// to clearing, chunking, digests or a grammar.
+const RECIPE: u32 = 1;

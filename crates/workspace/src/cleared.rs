@@ -1,0 +1,129 @@
+//! Text with its secrets replaced.
+//!
+//! Invariant: the lines of cleared text, as `split_inclusive('\n')` gives them, correspond one to
+//! one with the file's. No secret spans lines: a private key gets a placeholder for each.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use ibeam_protocol::keys::ClientKey;
+
+use crate::secrets;
+
+const PLACEHOLDER_OPENING: &str = "<secret:";
+const PLACEHOLDER_DIGITS: usize = 12;
+
+/// Text that may leave this machine: no BOM, LF line endings, and secrets replaced.
+/// Only a [`Policy`](crate::Policy) makes one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cleared(String);
+
+impl Cleared {
+    /// For text that is made only of pieces of this one.
+    pub(crate) fn excerpt(&self, text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn into_string(self) -> String {
+        self.0
+    }
+
+    /// Counts from 1 and includes `end`. Lines that don't exist are left out.
+    pub fn lines(&self, start: u32, end: u32) -> Self {
+        let lines = self.0.split_inclusive('\n').take(end as usize);
+        Self(lines.skip(start.saturating_sub(1) as usize).collect())
+    }
+
+    pub fn line_count(&self) -> u32 {
+        self.0.split_inclusive('\n').count() as u32
+    }
+}
+
+impl fmt::Display for Cleared {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret {
+    pub placeholder: String,
+    pub value: String,
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.placeholder)
+    }
+}
+
+/// A file's bytes, the text that may be sent in their place, and the way back.
+#[derive(Clone)]
+pub struct SourceFile {
+    bytes: Vec<u8>,
+    text: Cleared,
+    secrets: Vec<Secret>,
+}
+
+impl SourceFile {
+    pub(crate) fn new(key: &ClientKey, bytes: Vec<u8>) -> Self {
+        let decoded = String::from_utf8_lossy(&bytes);
+        let plain = decoded.strip_prefix('\u{feff}').unwrap_or(&decoded).replace("\r\n", "\n");
+        let mut text = String::with_capacity(plain.len());
+        let mut secrets = Vec::new();
+        let mut listed = HashSet::new();
+        let mut copied = 0;
+        for span in secrets::find(&plain) {
+            let value = &plain[span.clone()];
+            let hash = key.hash("secret", &[value.as_bytes()]).to_string();
+            let placeholder = format!("{PLACEHOLDER_OPENING}{}>", &hash[..PLACEHOLDER_DIGITS]);
+            text.extend([&plain[copied..span.start], &placeholder]);
+            copied = span.end;
+            if listed.insert(value) {
+                secrets.push(Secret { placeholder, value: value.to_owned() });
+            }
+        }
+        text.push_str(&plain[copied..]);
+        Self { bytes, text: Cleared(text), secrets }
+    }
+
+    /// As on disk, secrets included.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn text(&self) -> &Cleared {
+        &self.text
+    }
+
+    pub fn into_text(self) -> Cleared {
+        self.text
+    }
+
+    /// Each one once, in order of first appearance.
+    pub fn secrets(&self) -> &[Secret] {
+        &self.secrets
+    }
+}
+
+impl fmt::Debug for SourceFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("SourceFile").field("text", &self.text).finish_non_exhaustive()
+    }
+}
+
+/// Every well-formed placeholder in `text`, whichever file it came from.
+pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(PLACEHOLDER_OPENING).filter_map(|(start, opening)| {
+        let placeholder = text.get(start..=start + opening.len() + PLACEHOLDER_DIGITS)?;
+        let digits = placeholder[opening.len()..].strip_suffix('>')?;
+        digits
+            .bytes()
+            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+            .then_some(placeholder)
+    })
+}

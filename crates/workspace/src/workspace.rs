@@ -1,0 +1,115 @@
+//! A workspace: its root, its keys, and the places in it that belong to git or to ibeam.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, ensure};
+use ibeam_protocol::keys::{RepositoryKeys, RootKey};
+
+use crate::listing::{self, Kind};
+use crate::{Policy, SkipReason, git, guard, paths};
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Workspace(Arc<Shared>);
+
+struct Shared {
+    root: PathBuf,
+    is_git: bool,
+    keys: RepositoryKeys,
+    /// Relative, case-folded paths that are hidden with all that is below them.
+    reserved: Vec<(String, SkipReason)>,
+    folders_with_guarded_links: OnceLock<Vec<String>>,
+}
+
+impl Workspace {
+    /// The enclosing git work tree, or else `start`, with links resolved. Runs no program.
+    pub fn find_root(start: &Path) -> anyhow::Result<PathBuf> {
+        let start = existing_folder(start)?;
+        let work_tree = start.ancestors().find(|folder| git::Folders::of(folder).is_some());
+        Ok(work_tree.unwrap_or(&start).to_owned())
+    }
+
+    /// `private` names ibeam's own folders and files, which need not exist. Any that lie inside the
+    /// workspace are hidden.
+    pub fn open(root: &Path, key: &RootKey, private: Vec<PathBuf>) -> anyhow::Result<Self> {
+        let root = existing_folder(root)?;
+        Ok(Self::with_identity(&root, key, private, &Self::identity(&root)))
+    }
+
+    /// What names this repository: its root commit, which clones share, or else its location.
+    /// This reads the whole first-parent history, so it is worth keeping.
+    pub fn identity(root: &Path) -> Vec<u8> {
+        match git::root_commit(root) {
+            Some(commit) => [b"commit ", commit.as_slice()].concat(),
+            None => [b"folder ", paths::real(root).as_os_str().as_bytes()].concat(),
+        }
+    }
+
+    /// Like [`Self::open`], given an earlier [`Self::identity`].
+    pub fn with_identity(
+        root: &Path,
+        key: &RootKey,
+        private: Vec<PathBuf>,
+        identity: &[u8],
+    ) -> Self {
+        let root = paths::real(root);
+        let git = git::Folders::of(&root);
+        let of_git = git.iter().flat_map(|git| [git.own.clone(), git.common.clone()]);
+        let reserved = (of_git.map(|path| (path, SkipReason::VersionControl)))
+            .chain(private.iter().map(|path| (paths::real(path), SkipReason::Private)))
+            .filter_map(|(path, reason)| {
+                Some((paths::fold(paths::relative(&root, &path)?), reason))
+            })
+            .collect();
+        Self(Arc::new(Shared {
+            root,
+            is_git: git.is_some(),
+            keys: key.repository(identity),
+            reserved,
+            folders_with_guarded_links: OnceLock::new(),
+        }))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    pub fn is_git(&self) -> bool {
+        self.0.is_git
+    }
+
+    pub fn keys(&self) -> &RepositoryKeys {
+        &self.0.keys
+    }
+
+    /// A policy reads each ignore file once, so take a new one for each operation.
+    pub fn policy(&self) -> Policy {
+        Policy::new(self.clone())
+    }
+
+    /// Whether a scan would open more than this many files. Stops counting once it knows.
+    pub fn exceeds(&self, files: usize) -> bool {
+        let mut found = listing::walk(self).filter(|entry| matches!(entry.kind, Kind::File { .. }));
+        found.nth(files).is_some()
+    }
+
+    pub(crate) fn reserved(&self, folded_path: &str) -> Option<SkipReason> {
+        let mut reserved = self.0.reserved.iter();
+        let (_, reason) = reserved.find(|(place, _)| Path::new(folded_path).starts_with(place))?;
+        Some(reason.clone())
+    }
+
+    /// This takes a walk, so it is done once: no file tool can make a link in the meantime.
+    pub(crate) fn folders_with_guarded_links(&self) -> &[String] {
+        self.0.folders_with_guarded_links.get_or_init(|| guard::folders_with_links(self))
+    }
+}
+
+fn existing_folder(path: &Path) -> anyhow::Result<PathBuf> {
+    let shown = path.display();
+    let folder = path.canonicalize().with_context(|| format!("cannot open the folder {shown}"))?;
+    ensure!(folder.is_dir(), "{shown} is not a folder; name the folder that holds it");
+    Ok(folder)
+}
