@@ -1,0 +1,137 @@
+//! A generation's events as an OpenAI completion, whole or streamed.
+//!
+//! The response owns the events' receiver, so a client that leaves cancels the generation.
+
+use std::convert::Infallible;
+use std::time::{Duration, UNIX_EPOCH};
+
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
+use serde_json::{Value as Json, json};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use super::ApiError;
+use crate::generate::{Event, Outcome};
+use crate::prompt::Call;
+use crate::reply::Part;
+
+/// Reading a long prompt can take minutes, which must not look like a dead connection.
+const KEEP_ALIVE: Duration = Duration::from_secs(5);
+
+pub(super) struct Completion {
+    envelope: Envelope,
+    events: UnboundedReceiver<Event>,
+}
+
+struct Envelope {
+    id: String,
+    created: u64,
+    model: &'static str,
+}
+
+impl Completion {
+    pub fn new(model: &'static str, events: UnboundedReceiver<Event>) -> Self {
+        let created = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        Self { envelope: Envelope { id: new_id("chatcmpl-"), created, model }, events }
+    }
+
+    pub async fn collect(mut self) -> Result<Response, ApiError> {
+        let (mut text, mut calls) = (String::new(), Vec::new());
+        let outcome = loop {
+            match self.events.recv().await {
+                Some(Event::Part(Part::Text(more))) => text += &more,
+                Some(Event::Part(Part::Call(call))) => calls.push(call_json(&call)),
+                Some(Event::Done(outcome)) => break outcome,
+                Some(Event::Failed(message)) => return Err(ApiError::failed(message)),
+                None => return Err(ApiError::failed("the engine crashed during the reply")),
+            }
+        };
+        let finish_reason = finish_reason(&outcome, calls.len());
+        let content = (!text.is_empty() || calls.is_empty()).then_some(text);
+        let mut message = json!({ "role": "assistant", "content": content });
+        if !calls.is_empty() {
+            message["tool_calls"] = calls.into();
+        }
+        let choices = json!([{ "index": 0, "message": message, "finish_reason": finish_reason }]);
+        let mut body = self.envelope.wrap("chat.completion", choices);
+        body["usage"] = usage(&outcome);
+        Ok(axum::Json(body).into_response())
+    }
+
+    /// A stream that fails has an `error` event and no `[DONE]`.
+    pub fn stream(self, with_usage: bool) -> Response {
+        let Self { envelope, events } = self;
+        let first = envelope.chunk(json!({ "role": "assistant", "content": "" }), None);
+        let mut calls = 0;
+        let rest = UnboundedReceiverStream::new(events).flat_map(move |event| {
+            stream::iter(match event {
+                Event::Part(Part::Text(text)) => {
+                    vec![envelope.chunk(json!({ "content": text }), None)]
+                }
+                Event::Part(Part::Call(call)) => {
+                    let mut call = call_json(&call);
+                    call["index"] = calls.into();
+                    calls += 1;
+                    vec![envelope.chunk(json!({ "tool_calls": [call] }), None)]
+                }
+                Event::Done(outcome) => envelope.last_chunks(&outcome, calls, with_usage),
+                Event::Failed(message) => vec![ApiError::failed(message).body().to_string()],
+            })
+        });
+        let events = stream::iter([first])
+            .chain(rest)
+            .map(|data| Ok::<_, Infallible>(sse::Event::default().data(data)));
+        Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)).into_response()
+    }
+}
+
+impl Envelope {
+    fn wrap(&self, object: &str, choices: Json) -> Json {
+        let Self { id, created, model } = self;
+        json!({ "id": id, "object": object, "created": created, "model": model, "choices": choices })
+    }
+
+    fn chunk(&self, delta: Json, finish_reason: Option<&str>) -> String {
+        let choices = json!([{ "index": 0, "delta": delta, "finish_reason": finish_reason }]);
+        self.wrap("chat.completion.chunk", choices).to_string()
+    }
+
+    fn last_chunks(&self, outcome: &Outcome, calls: usize, with_usage: bool) -> Vec<String> {
+        let mut chunks = vec![self.chunk(json!({}), Some(finish_reason(outcome, calls)))];
+        if with_usage {
+            let mut chunk = self.wrap("chat.completion.chunk", json!([]));
+            chunk["usage"] = usage(outcome);
+            chunks.push(chunk.to_string());
+        }
+        chunks.push("[DONE]".to_owned());
+        chunks
+    }
+}
+
+fn call_json(call: &Call) -> Json {
+    let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
+    json!({ "id": new_id("call_"), "type": "function", "function": function })
+}
+
+fn finish_reason(outcome: &Outcome, calls: usize) -> &'static str {
+    match (outcome.hit_limit, calls) {
+        (true, _) => "length",
+        (false, 0) => "stop",
+        (false, _) => "tool_calls",
+    }
+}
+
+fn usage(outcome: &Outcome) -> Json {
+    json!({
+        "prompt_tokens": outcome.prompt_tokens,
+        "completion_tokens": outcome.completion_tokens,
+        "total_tokens": outcome.prompt_tokens + outcome.completion_tokens,
+        "prompt_tokens_details": { "cached_tokens": outcome.cached_tokens },
+    })
+}
+
+fn new_id(prefix: &str) -> String {
+    format!("{prefix}{:016x}", fastrand::u64(..))
+}

@@ -1,0 +1,141 @@
+//! The KV cache, as a few remembered token sequences that share one pool of cells.
+//!
+//! Invariant: a slot's `tokens` are exactly what the cache holds for its sequence. Sequences share
+//! the cells of a common prefix, so forking one costs no memory and no computation.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Context, Result};
+use llama_cpp_2::DecodeError;
+use llama_cpp_2::context::LlamaContext;
+use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::llama_batch::LlamaBatch;
+use llama_cpp_2::token::LlamaToken;
+
+use crate::model::Model;
+
+/// A pass can't be interrupted, and on a processor longer ones gain little.
+pub(super) const BATCH_TOKENS: usize = 64;
+const SLOTS: usize = 8;
+
+pub(super) struct Slots {
+    context: LlamaContext<'static>,
+    batch: LlamaBatch<'static>,
+    slots: [Slot; SLOTS],
+    current: usize,
+    clock: u64,
+    /// False for recurrent models, whose state can only move forwards.
+    can_rewind: bool,
+}
+
+#[derive(Default)]
+struct Slot {
+    tokens: Vec<LlamaToken>,
+    last_used: u64,
+}
+
+impl Slots {
+    pub fn new(model: &'static Model, threads: u16) -> Result<Self> {
+        let params = LlamaContextParams::default()
+            .with_n_ctx(NonZeroU32::new(model.context_tokens))
+            .with_n_batch(BATCH_TOKENS as u32)
+            .with_n_ubatch(BATCH_TOKENS as u32)
+            .with_n_seq_max(SLOTS as u32)
+            .with_kv_unified(true)
+            .with_swa_full(true)
+            .with_n_threads(threads.into())
+            .with_n_threads_batch(threads.into());
+        let context = model.weights.new_context(&model.backend, params).with_context(|| {
+            format!("cannot make room for {} tokens; lower the context", model.context_tokens)
+        })?;
+        Ok(Self {
+            context,
+            batch: LlamaBatch::new(BATCH_TOKENS, 1),
+            slots: Default::default(),
+            current: 0,
+            clock: 0,
+            can_rewind: !model.weights.is_recurrent() && !model.weights.is_hybrid(),
+        })
+    }
+
+    /// Holds the logits that follow the latest [`Self::extend`].
+    pub fn context(&self) -> &LlamaContext<'static> {
+        &self.context
+    }
+
+    /// Makes the longest known prefix of `prompt` the current sequence, and returns its length.
+    pub fn resume(&mut self, prompt: &[LlamaToken]) -> Result<usize> {
+        // The last token is always evaluated, since logits are not kept.
+        let reusable = &prompt[..prompt.len().saturating_sub(1)];
+        let (best, shared) = (0..SLOTS)
+            .map(|slot| (slot, self.shared(slot, reusable)))
+            .max_by_key(|&(slot, shared)| (shared, std::cmp::Reverse(self.len(slot))))
+            .unwrap_or_default();
+
+        if shared > 0 && shared * 2 >= self.len(best) {
+            self.current = best;
+            self.truncate(best, shared)?;
+        } else {
+            // Most of that slot is another prompt, which may come back.
+            let others = (0..SLOTS).filter(|&slot| slot != best);
+            self.current = others.min_by_key(|&slot| self.worth(slot)).unwrap_or_default();
+            self.truncate(self.current, 0)?;
+            if shared > 0 {
+                let (from, to) = (best as i32, self.current as i32);
+                self.context.kv_cache_seq_cp(from, to, None, Some(shared as u32))?;
+                self.slots[self.current].tokens = reusable[..shared].to_vec();
+            }
+        }
+        self.clock += 1;
+        self.slots[self.current].last_used = self.clock;
+        Ok(shared)
+    }
+
+    /// Evaluates up to [`BATCH_TOKENS`] more tokens of the current sequence.
+    pub fn extend(&mut self, tokens: &[LlamaToken]) -> Result<()> {
+        let start = self.len(self.current);
+        self.batch.clear();
+        for (offset, &token) in tokens.iter().enumerate() {
+            let is_last = offset + 1 == tokens.len();
+            self.batch.add(token, (start + offset) as i32, &[self.current as i32], is_last)?;
+        }
+        while let Err(error) = self.context.decode(&mut self.batch) {
+            if error != DecodeError::NoKvCacheSlot || !self.evict()? {
+                self.truncate(self.current, 0)?;
+                return Err(error).context("llama.cpp could not run the model");
+            }
+        }
+        self.slots[self.current].tokens.extend_from_slice(tokens);
+        Ok(())
+    }
+
+    /// Shortens the stalest other sequence from its end, since beginnings are what recur.
+    fn evict(&mut self) -> Result<bool> {
+        let others = (0..SLOTS).filter(|&slot| slot != self.current && self.len(slot) > 0);
+        let Some(slot) = others.min_by_key(|&slot| self.worth(slot)) else { return Ok(false) };
+        let keep = if self.can_rewind { self.len(slot).saturating_sub(BATCH_TOKENS) } else { 0 };
+        self.truncate(slot, keep)?;
+        Ok(true)
+    }
+
+    fn truncate(&mut self, slot: usize, length: usize) -> Result<()> {
+        self.context.kv_cache_seq_rm(slot as i32, Some(length as u32), None)?;
+        self.slots[slot].tokens.truncate(length);
+        Ok(())
+    }
+
+    fn shared(&self, slot: usize, prompt: &[LlamaToken]) -> usize {
+        let tokens = &self.slots[slot].tokens;
+        let common = tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        if self.can_rewind || common == tokens.len() { common } else { 0 }
+    }
+
+    /// Empty slots rank lowest, then those unused for longest.
+    fn worth(&self, slot: usize) -> (bool, u64) {
+        (self.len(slot) > 0, self.slots[slot].last_used)
+    }
+
+    fn len(&self, slot: usize) -> usize {
+        self.slots[slot].tokens.len()
+    }
+}

@@ -1,0 +1,7 @@
+#![allow(clippy::unwrap_used)]
+
+mod chat;
+mod harness;
+mod process;
+mod reply;
+mod template;
