@@ -1,0 +1,13 @@
+//! Stand-ins for the outside world, for tests and benchmarks only.
+//!
+//! Everything here listens on loopback, stops when dropped, and has a synchronous API that works
+//! inside or outside a Tokio runtime. It depends on no other ibeam crate, so it cannot share their
+//! mistakes. A failure to set up panics.
+
+#![allow(clippy::expect_used)]
+
+mod model;
+mod network;
+
+pub use model::{Gate, Request, ScriptedModel, Step};
+pub use network::{ClosedPort, DelayProxy, delay_proxy};

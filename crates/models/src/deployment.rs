@@ -1,0 +1,224 @@
+//! A deployment as the router holds it: settings resolved against the environment.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use async_stream::try_stream;
+use futures::Stream;
+use ibeam_host::engine::API_KEY_VARIABLE;
+use ibeam_host::settings::{self, Api, Profile};
+use ibeam_protocol::agent::ModelChoice;
+use url::Url;
+
+use crate::api::{Dialect, Model};
+use crate::discovery::{ANTHROPIC, GEMINI, OPENAI};
+use crate::engine::{Engine, Lease, Startup};
+use crate::failure::{Failure, Kind};
+use crate::ollama::LocalModel;
+use crate::target::{Key, Target};
+use crate::transport::{Transport, is_this_machine};
+use crate::{ChatRequest, Environment, ModelError, Report};
+
+/// Models with fewer parameters get the small profile.
+pub const SMALL_PARAMETERS: u64 = 3_000_000_000;
+
+pub struct Deployment {
+    pub settings: settings::Deployment,
+    reason: String,
+    /// An error is kept until the deployment is used, so that it never disturbs the others.
+    backend: Result<Backend, ModelError>,
+}
+
+enum Backend {
+    Server(Arc<Target>),
+    Ollama(Arc<Target>, LocalModel),
+    Engine(Arc<Engine>),
+}
+
+/// A step on the way to a deployment that can take a request.
+pub enum Preparation {
+    Report(Report),
+    Ready(Ready),
+}
+
+pub struct Ready {
+    pub target: Arc<Target>,
+    pub choice: ModelChoice,
+    pub profile: Profile,
+    /// Keeps the engine from stopping as idle.
+    _lease: Option<Lease>,
+}
+
+impl Deployment {
+    /// A model that something other than ibeam serves.
+    pub fn server(
+        settings: settings::Deployment,
+        reason: String,
+        environment: &Environment,
+    ) -> Self {
+        let backend = target(&settings, environment).map(Backend::Server);
+        Self { settings, reason, backend }
+    }
+
+    pub fn ollama(model: LocalModel, reason: String, environment: &Environment) -> Self {
+        let settings = settings::Deployment {
+            base_url: Some(model.base_url()),
+            model: Some(model.name.clone()),
+            profile: Some(profile_for(model.parameters)),
+            ..implied("ollama", Api::Openai)
+        };
+        let backend = target(&settings, environment).map(|target| Backend::Ollama(target, model));
+        Self { settings, reason, backend }
+    }
+
+    pub fn engine(settings: settings::Deployment, reason: String, engine: Arc<Engine>) -> Self {
+        Self { settings, reason, backend: Ok(Backend::Engine(engine)) }
+    }
+
+    pub fn unusable(settings: settings::Deployment, reason: String, cause: String) -> Self {
+        let error = ModelError::Misconfigured { deployment: settings.name.clone(), cause };
+        Self { settings, reason, backend: Err(error) }
+    }
+
+    /// Starts nothing, so an engine that has not yet run may not know its model.
+    pub fn choice(&self) -> ModelChoice {
+        let mut model = self.settings.model.clone();
+        let mut reason = self.reason.clone();
+        let mut remote_host = None;
+        match &self.backend {
+            Ok(Backend::Server(target) | Backend::Ollama(target, _)) => {
+                remote_host = target.remote_host();
+            }
+            Ok(Backend::Engine(engine)) => model = engine.model().or(model),
+            Err(error) => {
+                // An empty host would claim that code stays on this machine.
+                let host = self.settings.base_url.as_ref().and_then(Url::host_str);
+                remote_host = host.or(Some("its provider")).filter(|host| !is_this_machine(host));
+                reason = format!("{reason}, but {error}");
+            }
+        }
+        ModelChoice {
+            deployment: self.settings.name.clone(),
+            model: model.unwrap_or_else(|| "default".to_owned()),
+            reason,
+            remote_host: remote_host.unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// Ends with `Ready` or an error. Starts the engine if need be.
+    pub fn prepare(&self) -> impl Stream<Item = Result<Preparation, ModelError>> + '_ {
+        try_stream! {
+            match self.backend.as_ref().map_err(Clone::clone)? {
+                Backend::Server(target) | Backend::Ollama(target, _) => {
+                    yield self.ready(target.clone(), None);
+                }
+                Backend::Engine(engine) => {
+                    for await step in engine.start(&self.settings.name) {
+                        match step? {
+                            Startup::Report(report) => yield Preparation::Report(report),
+                            Startup::Ready(lease) => {
+                                yield self.ready(self.engine_target(&lease)?, Some(lease));
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn ready(&self, target: Arc<Target>, lease: Option<Lease>) -> Preparation {
+        let by_size = lease.as_ref().map(|lease| profile_for(lease.info.parameters));
+        let profile = self.settings.profile.or(by_size).unwrap_or(Profile::Standard);
+        Preparation::Ready(Ready { target, choice: self.choice(), profile, _lease: lease })
+    }
+
+    fn engine_target(&self, lease: &Lease) -> Result<Arc<Target>, ModelError> {
+        let key = Key { variable: API_KEY_VARIABLE.to_owned(), secret: lease.key.clone() };
+        let model = model(&self.settings, Dialect::OpenAi, &lease.info.model);
+        let name = &self.settings.name;
+        Target::new(name, model, parse_base(name, &lease.info.base_url)?, Some(key)).map(Arc::new)
+    }
+
+    /// Refuses a request that is too long, where the server might silently drop its start.
+    pub async fn check_fit(
+        &self,
+        transport: &Transport,
+        request: &ChatRequest,
+    ) -> Result<(), Failure> {
+        let tokens = request.estimated_tokens();
+        match (&self.backend, self.settings.context_tokens) {
+            (Ok(Backend::Ollama(_, model)), _) => model.check_fit(transport, tokens).await,
+            (Ok(Backend::Server(_)), Some(window)) if tokens > window.get() as usize => {
+                let detail = format!("about {tokens} tokens, and `context_tokens` is {window}");
+                Err(Failure::new(Kind::Overflow, detail))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The settings of an agent deployment that nobody wrote down.
+pub fn implied(name: &str, api: Api) -> settings::Deployment {
+    settings::Deployment {
+        name: name.to_owned(),
+        api,
+        base_url: None,
+        model: None,
+        api_key_env: None,
+        roles: vec![settings::Role::Agent],
+        context_tokens: None,
+        output_tokens: None,
+        profile: None,
+        fim: None,
+    }
+}
+
+fn profile_for(parameters: u64) -> Profile {
+    // Zero means that the size is not known.
+    if (1..SMALL_PARAMETERS).contains(&parameters) { Profile::Small } else { Profile::Standard }
+}
+
+fn model(settings: &settings::Deployment, dialect: Dialect, name: &str) -> Model {
+    let output_tokens = settings.output_tokens.map(NonZeroU32::get);
+    Model { dialect, name: name.to_owned(), output_tokens }
+}
+
+fn target(
+    settings: &settings::Deployment,
+    environment: &Environment,
+) -> Result<Arc<Target>, ModelError> {
+    let name = &settings.name;
+    let unsupported = |api: &str, base_url: &str| ModelError::Misconfigured {
+        deployment: name.clone(),
+        cause: format!(
+            "api = \"{api}\" is not supported yet; use api = \"openai\" with base_url = \"{base_url}\""
+        ),
+    };
+    let (dialect, vendor) = match settings.api {
+        Api::Openai | Api::Engine => (Dialect::OpenAi, OPENAI),
+        Api::Anthropic => (Dialect::Anthropic, ANTHROPIC),
+        Api::OpenaiResponses => return Err(unsupported("openai-responses", OPENAI.base_url)),
+        Api::Gemini => return Err(unsupported("gemini", GEMINI.base_url)),
+    };
+    let variable = settings.api_key_env.as_deref();
+    // Unless the settings ask for it, a vendor's key goes to that vendor's own address alone.
+    let (base, variable) = match &settings.base_url {
+        Some(base) => (base.clone(), variable),
+        None => (parse_base(name, vendor.base_url)?, variable.or(Some(vendor.key_variable))),
+    };
+    let key = variable.map(|variable| match environment.get(variable) {
+        Some(secret) => Ok(Key { variable: variable.to_owned(), secret: secret.to_owned() }),
+        None => {
+            Err(ModelError::KeyUnset { deployment: name.clone(), variable: variable.to_owned() })
+        }
+    });
+    let model = model(settings, dialect, settings.model.as_deref().unwrap_or_default());
+    Target::new(name, model, base, key.transpose()?).map(Arc::new)
+}
+
+fn parse_base(deployment: &str, base_url: &str) -> Result<Url, ModelError> {
+    base_url.parse().map_err(|error| ModelError::Misconfigured {
+        deployment: deployment.to_owned(),
+        cause: format!("its address \"{base_url}\" is not a URL ({error})"),
+    })
+}

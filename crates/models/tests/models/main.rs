@@ -1,0 +1,10 @@
+#![allow(clippy::unwrap_used)]
+
+mod choice;
+mod engine;
+mod errors;
+mod requests;
+mod retries;
+mod streams;
+mod support;
+mod transport;
