@@ -24,6 +24,8 @@ const WHOLE_BYTES: usize = 1_500;
 const MERGED_BYTES: usize = 750;
 /// A heading, signature or closing bracket may take a chunk this far past [`WHOLE_BYTES`].
 const SLACK_BYTES: usize = 200;
+/// Less than this says too little to be found on its own.
+const SCRAP_BYTES: usize = 80;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
@@ -84,7 +86,10 @@ impl<'a> Piece<'a> {
 
     fn can_take(&self, next: &Self, lines: &Lines) -> bool {
         let size = lines.size(&(self.rows.start..next.rows.end));
-        let belong_together = (self.is_lead_in && next.scope.starts_with(&self.scope))
+        // A lone word, such as `<?php`, is of no use as a chunk.
+        let is_lone_word = lines.text(&self.rows).split_whitespace().nth(1).is_none();
+        let leads_in = self.is_lead_in || (is_lone_word && !next.is_lead_in);
+        let belong_together = (leads_in && next.scope.starts_with(&self.scope))
             || lines.only_close_brackets(&next.rows);
         (belong_together && size <= WHOLE_BYTES + SLACK_BYTES)
             || (self.scope == next.scope && !next.is_lead_in && size <= MERGED_BYTES)
@@ -108,5 +113,17 @@ fn merge<'a>(lines: &Lines, pieces: Vec<Piece<'a>>) -> Vec<Piece<'a>> {
             _ => merged.push(piece),
         }
     }
+    // What is left over between large parts of one definition joins the part before it.
+    merged.dedup_by(|scrap, kept| {
+        let joins = lines.size(&scrap.rows) < SCRAP_BYTES
+            && !scrap.scope.is_empty()
+            && scrap.scope == kept.scope
+            && lines.size(&(kept.rows.start..scrap.rows.end)) <= WHOLE_BYTES + SLACK_BYTES;
+        if joins {
+            kept.rows.end = scrap.rows.end;
+            kept.nodes.append(&mut scrap.nodes);
+        }
+        joins
+    });
     merged
 }

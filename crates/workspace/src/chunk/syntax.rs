@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::definitions::{self, is_preamble};
 use super::lines::{Lines, rows_of};
-use super::{Piece, SLACK_BYTES, WHOLE_BYTES};
+use super::{Piece, SCRAP_BYTES, SLACK_BYTES, WHOLE_BYTES};
 
 /// Syntax nested more deeply than this says little about where to cut.
 const MAX_DEPTH: usize = 48;
@@ -69,7 +69,8 @@ fn opened<'a>(lines: &Lines<'a>, piece: &Piece<'a>) -> Option<Vec<Piece<'a>>> {
     if let Some(first) = parts.first_mut() {
         // A part that is still too large hands the mark on to its own first part.
         let size = lines.size(&first.rows);
-        first.is_lead_in = opens_definition && !(SLACK_BYTES..=WHOLE_BYTES).contains(&size);
+        first.is_lead_in = size < SCRAP_BYTES
+            || (opens_definition && !(SLACK_BYTES..=WHOLE_BYTES).contains(&size));
     }
     Some(parts)
 }

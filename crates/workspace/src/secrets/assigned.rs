@@ -84,12 +84,25 @@ impl<'a> Value<'a> {
         is_mixed || self.is_key() || (!self.text.contains('.') && self.looks_random())
     }
 
+    /// Abbreviations and digits make a name such as `SSECustomerKeyMD5` choppy, but it has words.
+    fn is_camel_case(&self) -> bool {
+        let is_word = |part: &&str| {
+            part.len() >= 5
+                && part.starts_with(char::is_uppercase)
+                && !part.contains(char::is_numeric)
+        };
+        let words = words::parts(self.text)
+            .filter(is_word)
+            .filter(|part| part.ends_with(char::is_lowercase));
+        words.map(str::len).sum::<usize>() * 5 >= self.text.len() * 2 && choppiness(self.text) < 0.3
+    }
+
     fn looks_random(&self) -> bool {
         let digits = self.text.bytes().filter(u8::is_ascii_digit).count();
         let is_hex = self.text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
         let is_number = !self.quoted && self.text.starts_with("0x") && self.text.len() < 32;
         match (digits, self.text.len()) {
-            _ if is_number => false,
+            _ if is_number || self.is_camel_case() => false,
             (0, length) => length >= 24 && choppiness(self.text) >= 0.3,
             (_, 32..) if is_hex => self.text.contains(char::is_alphabetic),
             (_, 32..) => choppiness(self.text) >= 0.2,

@@ -4,6 +4,7 @@ use super::{Span, leading, span_of};
 
 /// No name or word is this long, and every full line of a key is.
 const FULL_LINE: usize = 40;
+const SHORTEST_FIRST_LINE: usize = 16;
 const HEADERS: &[&str] = &["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
 
 pub(super) fn find(text: &str) -> impl Iterator<Item = Span> {
@@ -24,7 +25,10 @@ fn key_lines(block: &str) -> Vec<&str> {
             found.push(encoded);
         } else if bare.is_empty() || HEADERS.iter().any(|header| bare.starts_with(header)) {
             continue;
-        } else if body.is_some() && bare.chars().all(is_encoded) {
+        } else if body.is_some()
+            && bare.chars().all(is_encoded)
+            && (!found.is_empty() || bare.len() >= SHORTEST_FIRST_LINE)
+        {
             found.push(bare);
         } else {
             break;

@@ -12,7 +12,7 @@ const STAND_INS: &[&str] = &[
 pub(super) fn find(text: &str) -> impl Iterator<Item = Span> {
     let passwords = text.match_indices("://").filter_map(|(start, separator)| {
         let authority = leading(&text[start + separator.len()..], |next| {
-            !next.is_whitespace() && !matches!(next, '/' | '"' | '\'' | '`' | '\\' | ',')
+            !next.is_whitespace() && !matches!(next, '/' | '"' | '\'' | '`' | '\\' | ',' | '[')
         });
         let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
         // `postgres://postgres:postgres@` would otherwise take that word out of the whole file.

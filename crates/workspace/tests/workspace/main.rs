@@ -1,1 +1,9 @@
+#![allow(clippy::unwrap_used)]
 
+mod chunks;
+mod fixture;
+mod guard;
+mod identity;
+mod policy;
+mod scan;
+mod secrets;
