@@ -11,7 +11,7 @@ mod urls;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 /// Byte offsets into the text.
 type Span = Range<usize>;
@@ -46,8 +46,11 @@ fn repeats(text: &str, found: &[Span]) -> Vec<Span> {
     if values.is_empty() {
         return Vec::new();
     }
-    // Building fails only with gigabytes of patterns.
-    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
+    // This kind is the quickest to build, which fails only with gigabytes of patterns.
+    let searcher = AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(values);
     let stands_alone = |span: &Span| {
         !text[..span.start].ends_with(is_word) && !text[span.end..].starts_with(is_word)
     };
