@@ -15,12 +15,20 @@ pub const API_KEY_VARIABLE: &str = "IBEAM_ENGINE_KEY";
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum EngineEvent {
     /// Something that the user should read, such as a download's size.
-    Notice { message: String },
+    Notice {
+        message: String,
+    },
     /// A long step, such as a download, counted in bytes.
-    Progress { label: String, done: u64, total: u64 },
+    Progress {
+        label: String,
+        done: u64,
+        total: u64,
+    },
     Ready(EngineInfo),
     /// The engine could not start, and exits.
-    Failed { message: String },
+    Failed {
+        message: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,5 +2,10 @@
 //!
 //! Internal to ibeam. It knows nothing of code or prompts.
 
+pub mod activity;
+pub mod daemon;
 pub mod engine;
+pub mod files;
+pub mod home;
 pub mod hub;
+pub mod settings;

@@ -7,6 +7,9 @@ use crate::chat::ToolCall;
 /// The whole result of a write that went as asked. Being constant, it can be guessed.
 pub const WRITE_SUCCEEDED: &str = "Done.";
 
+/// The result of a call that a run ended before making.
+pub const INTERRUPTED: &str = "The run was interrupted, and this call had no effect.";
+
 /// Ends the error for a path where there is no file.
 pub const NO_SUCH_FILE: &str = "does not exist; use list_files to see what does";
 

@@ -1,0 +1,75 @@
+//! Writes that a crash or a full disk cannot leave half done.
+
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+/// Creates a folder, and any missing above it, that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Bytes that are on disk beside their destination, and vanish unless they are put in place.
+pub struct Staged<'a> {
+    file: NamedTempFile,
+    destination: &'a Path,
+}
+
+impl<'a> Staged<'a> {
+    /// The umask applies to `mode`.
+    pub fn new(destination: &'a Path, bytes: &[u8], mode: u32) -> io::Result<Self> {
+        let mut file = tempfile::Builder::new()
+            .prefix(".ibeam-")
+            .suffix(".tmp")
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder_of(destination))?;
+        // Through the bare file, so that errors don't name a temporary path.
+        file.as_file_mut().write_all(bytes)?;
+        file.as_file().sync_all()?;
+        Ok(Self { file, destination })
+    }
+
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    pub fn replace(self) -> io::Result<File> {
+        let file = self.file.persist(self.destination)?;
+        sync_folder_of(self.destination);
+        Ok(file)
+    }
+
+    /// Fails with `AlreadyExists` if something got there first.
+    pub fn create(self) -> io::Result<File> {
+        let file = self.file.persist_noclobber(self.destination)?;
+        sync_folder_of(self.destination);
+        Ok(file)
+    }
+}
+
+/// Replaces one of ibeam's own files, creating its folder if need be.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    create_private_folder(folder_of(path))?;
+    Staged::new(path, bytes, 0o600)?.replace().map(drop)
+}
+
+/// An error for a failed write that says what to do about it.
+pub fn write_error(path: &Path, error: &io::Error) -> anyhow::Error {
+    let next = match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space",
+        _ => "check its folder and permissions",
+    };
+    anyhow::anyhow!("cannot write {}: {error}; {next} and try again", path.display())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+/// The rename has happened, so a file system that can't sync folders is no reason to fail.
+fn sync_folder_of(path: &Path) {
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+}
