@@ -1,0 +1,94 @@
+//! The agent's tools, which act on the user's files. Internal to ibeam.
+//!
+//! Invariants: every path and all text pass through the workspace's policy; permission is decided
+//! here, never by the server; and a write is checkpointed and journalled before it is made.
+//! Everything blocks, so asynchronous callers use a thread.
+
+mod checkpoint;
+mod disk;
+mod permission;
+mod read;
+mod seen;
+mod undo;
+mod write;
+
+use std::collections::HashSet;
+
+use ibeam_protocol::agent::Excerpt;
+use ibeam_protocol::chat::{ToolCall, ToolResult};
+use ibeam_protocol::tools::Tool;
+use ibeam_workspace::Workspace;
+use parking_lot::Mutex;
+
+pub use self::checkpoint::{Change, Checkpoints};
+pub use self::permission::{Access, Answer, Question};
+pub use self::undo::{Undone, undo};
+
+/// What tools need from the program that runs them.
+pub trait Surroundings: Sync {
+    fn search(&self, query: &str) -> anyhow::Result<Vec<Excerpt>>;
+    /// The files that may be read without asking, sorted.
+    fn files(&self) -> anyhow::Result<Vec<String>>;
+    fn show_diff(&self, path: &str, diff: &str);
+    fn ask(&self, question: &Question) -> Answer;
+    /// Records a change durably. It is made only if this succeeds.
+    fn journal(&self, change: &Change) -> anyhow::Result<()>;
+}
+
+pub struct Toolbox {
+    workspace: Workspace,
+    checkpoints: Checkpoints,
+    access: Access,
+    seen: seen::Seen,
+    /// Files that git ignores and that the user has let the agent read.
+    unlocked: Mutex<HashSet<String>>,
+    /// Held during a write. True once no more may begin.
+    halted: Mutex<bool>,
+}
+
+impl Toolbox {
+    pub fn new(workspace: Workspace, checkpoints: Checkpoints, access: Access) -> Self {
+        let (seen, unlocked, halted) = Default::default();
+        Self { workspace, checkpoints, access, seen, unlocked, halted }
+    }
+
+    /// A failure is a result too, written for the model that is about to try again.
+    pub fn run(&self, call: &ToolCall, surroundings: &dyn Surroundings) -> ToolResult {
+        // A new policy for each call sees ignore files as they are now.
+        let policy = self.workspace.policy();
+        let run = Run { toolbox: self, policy: &policy, surroundings, call_id: &call.id };
+        match Tool::parse(call).map_err(Into::into).and_then(|tool| run.dispatch(&tool)) {
+            Ok(text) => call.success(text),
+            Err(error) => call.failure(format!("{error:#}")),
+        }
+    }
+
+    /// Waits for a write that is under way, and refuses all later ones.
+    pub fn halt(&self) {
+        *self.halted.lock() = true;
+    }
+}
+
+/// One call in progress.
+struct Run<'a> {
+    toolbox: &'a Toolbox,
+    policy: &'a ibeam_workspace::Policy,
+    surroundings: &'a dyn Surroundings,
+    call_id: &'a str,
+}
+
+impl Run<'_> {
+    fn dispatch(&self, tool: &Tool) -> anyhow::Result<String> {
+        match tool {
+            Tool::SearchCode { query } => self.search_code(query),
+            Tool::Grep { pattern, glob } => self.grep(pattern, glob.as_deref()),
+            Tool::ListFiles { glob } => self.list_files(glob.as_deref()),
+            Tool::ReadFile { path, start_line, end_line } => {
+                self.read_file(path, *start_line, *end_line)
+            }
+            Tool::ReplaceText { path, old, new } => self.replace_text(path, old, new),
+            Tool::WriteFile { path, content } => self.write_file(path, content),
+            Tool::DeleteFile { path } => self.delete_file(path),
+        }
+    }
+}
