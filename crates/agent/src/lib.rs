@@ -1,0 +1,43 @@
+//! The agent: its loop, its prompts and speculation on writes. Internal to ibeam.
+//!
+//! It keeps no state between runs, since the client sends the transcript, and knows nothing of
+//! transport or disk.
+
+mod draft;
+mod profile;
+mod prompts;
+mod repeats;
+mod run;
+mod schemas;
+mod step;
+mod timeline;
+
+pub use prompts::{PromptError, Prompts};
+pub use run::{Agent, Limits};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error(transparent)]
+    Model(#[from] ibeam_models::ModelError),
+    #[error(transparent)]
+    Prompt(#[from] PromptError),
+    #[error("the conversation has no task; start one with `ibeam run` or `ibeam ask`")]
+    NoTask,
+    #[error("the client went away")]
+    ClientGone,
+    #[error("the model kept repeating itself, so it was stopped; reword the task or split it up")]
+    Repeating,
+    #[error("the run reached its limit of {0} model calls; raise `max_steps` under [agent]")]
+    TooManySteps(u32),
+    #[error(
+        "the model's replies kept being cut off by its token limit, and none of their writes were \
+         made; ask for a smaller change, or raise the deployment's `output_tokens`"
+    )]
+    CutOff,
+    #[error("the model ended its reply without saying anything; try again, or try another model")]
+    NoReply,
+    #[error(
+        "{0}. This small model manages only small edits to one file: name the file and the change, or set up a larger model"
+    )]
+    BeyondSmallModel(String),
+}

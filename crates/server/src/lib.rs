@@ -1,0 +1,138 @@
+//! ibeam's server: gRPC and HTTP on one port. Internal to ibeam.
+//!
+//! Invariant: it writes no source, path or prompt anywhere, logs included. Errors that may quote
+//! one go only to the client that sent it.
+
+mod accounts;
+mod auth;
+mod configuration;
+mod services;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use futures::Stream;
+use ibeam_host::activity::Activity;
+use ibeam_host::daemon::Daemon;
+use ibeam_host::files::{create_private_folder, write_error};
+use ibeam_host::home::Home;
+use ibeam_host::hub::Hub;
+use ibeam_index::{Embedder, Indexes};
+use ibeam_models::{Environment, Router};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_stream::wrappers::UnixListenerStream;
+use tonic::transport::server::{Connected, TcpIncoming};
+
+pub use self::accounts::{Accounts, DEFAULT_TEAM};
+pub use ibeam_agent::Prompts;
+
+use self::auth::Gate;
+use self::configuration::Configuration;
+
+const PRIVATE_IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
+/// Longer than a watcher's three minutes between comparisons, so a key stays while it has a client.
+const KEY_IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The environment variables that a server's behaviour depends on, besides those that its settings
+/// name.
+pub fn environment() -> Vec<&'static str> {
+    let storage =
+        ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT"];
+    [ibeam_models::ENVIRONMENT, ibeam_host::hub::ENVIRONMENT, &storage].concat()
+}
+
+pub struct Server {
+    configuration: Configuration,
+    indexes: Indexes,
+    router: Arc<Router>,
+    calls: Activity,
+    /// Conversations whose model shares this machine's processor.
+    local_conversations: Activity,
+}
+
+impl Server {
+    pub fn open(home: &Home) -> anyhow::Result<Arc<Self>> {
+        let folder = home.server();
+        create_private_folder(&folder).map_err(|error| write_error(&folder, &error))?;
+        let configuration = Configuration::load(home)?;
+        let settings = configuration.current().settings;
+        let store =
+            ibeam_index::open_store(settings.storage.url.as_ref(), &folder.join("objects"))?;
+        let embedder = Embedder::new(Hub::from_env()?, settings.index.embedder.clone());
+        Ok(Arc::new(Self {
+            configuration,
+            indexes: Indexes::new(store, embedder),
+            router: Arc::new(Router::new(Environment::of_process(folder.join("engine.log")))?),
+            calls: Activity::default(),
+            local_conversations: Activity::default(),
+        }))
+    }
+
+    /// Serves the home's owner, whom the socket's permissions vouch for, until idle.
+    pub async fn serve_privately(self: Arc<Self>, daemon: &Daemon) -> anyhow::Result<()> {
+        let result = daemon
+            .serve(self.calls.clone(), PRIVATE_IDLE_LIMIT, |listener, retirement| {
+                self.serve(UnixListenerStream::new(listener), Gate::Owner, retirement)
+            })
+            .await;
+        self.router.shutdown().await;
+        result
+    }
+
+    /// Serves holders of a token until `stop`. `listening` is told the address that was bound.
+    pub async fn serve_shared(
+        self: Arc<Self>,
+        address: SocketAddr,
+        accounts: Accounts,
+        listening: impl FnOnce(SocketAddr),
+        stop: impl Future<Output = ()>,
+    ) -> anyhow::Result<()> {
+        ensure!(
+            address.ip().is_loopback(),
+            "{address} is not a loopback address, and this server has no TLS; \
+             listen on 127.0.0.1, and put a TLS proxy or an SSH tunnel in front of it"
+        );
+        let incoming = TcpIncoming::bind(address)
+            .with_context(|| format!("cannot listen on {address}; choose another port"))?
+            .with_nodelay(Some(true));
+        listening(incoming.local_addr()?);
+        let result = tokio::select! {
+            result = self.serve(incoming, Gate::Tokens(accounts), std::future::pending()) => result,
+            () = stop => Ok(()),
+        };
+        self.router.shutdown().await;
+        result
+    }
+
+    async fn serve<Io>(
+        self: &Arc<Self>,
+        incoming: impl Stream<Item = std::io::Result<Io>>,
+        gate: Gate,
+        retirement: impl Future<Output = ()>,
+    ) -> anyhow::Result<()>
+    where
+        Io: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
+    {
+        let routes = services::routes(self)
+            .layer(axum::middleware::from_fn_with_state(gate, auth::authenticate))
+            .route("/healthz", axum::routing::get(async || "ok\n"));
+        let serving = tonic::transport::Server::builder()
+            .accept_http1(true)
+            .http2_keepalive_interval(Some(PING_INTERVAL))
+            .add_routes(routes.into())
+            .serve_with_incoming_shutdown(incoming, retirement);
+        let forgetting = async {
+            loop {
+                tokio::time::sleep(KEY_IDLE_LIMIT / 10).await;
+                self.indexes.forget_idle(KEY_IDLE_LIMIT);
+            }
+        };
+        tokio::select! {
+            result = serving => Ok(result?),
+            never = forgetting => never,
+        }
+    }
+}

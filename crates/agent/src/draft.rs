@@ -1,0 +1,47 @@
+//! A reply as it is being received, and which of its calls may start before it ends.
+
+use ibeam_protocol::agent::Reply;
+use ibeam_protocol::chat::{Part, ToolCall, part};
+use ibeam_protocol::tools::Tool;
+
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) reply: Reply,
+    /// How many of its first calls the client already has.
+    pub(crate) started_early: usize,
+    pub(crate) was_cut: bool,
+    saw_write: bool,
+}
+
+impl Draft {
+    /// Returns the whole passage that `more` is now part of.
+    pub(crate) fn add_text(&mut self, more: &str) -> &str {
+        let parts = &mut self.reply.parts;
+        if !matches!(parts.last(), Some(Part { kind: Some(part::Kind::Text(_)) })) {
+            parts.push(part::Kind::Text(String::new()).into());
+        }
+        let Some(Part { kind: Some(part::Kind::Text(text)) }) = parts.last_mut() else { return "" };
+        text.push_str(more);
+        text
+    }
+
+    /// Returns whether to start the call now. A write waits for the reply's end, as does whatever
+    /// follows one.
+    pub(crate) fn add_call(&mut self, call: ToolCall) -> bool {
+        self.saw_write |= !Tool::parse(&call).is_ok_and(|tool| tool.written_path().is_none());
+        self.started_early += usize::from(!self.saw_write);
+        self.reply.parts.push(part::Kind::Call(call).into());
+        !self.saw_write
+    }
+
+    /// Drops the calls that have not started: even a whole write may be half of one change.
+    pub(crate) fn cut(&mut self) {
+        self.was_cut = true;
+        let mut calls = 0;
+        self.reply.parts.retain(|part| {
+            let is_call = matches!(part.kind, Some(part::Kind::Call(_)));
+            calls += usize::from(is_call);
+            !is_call || calls <= self.started_early
+        });
+    }
+}

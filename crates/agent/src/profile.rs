@@ -1,0 +1,45 @@
+//! How a transcript becomes a model's next reply. The loop is the same for every profile.
+
+mod small;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use ibeam_host::settings::Profile;
+use ibeam_models::{ChatEvent, ChatRequest, Message, Route};
+use ibeam_protocol::agent::record;
+
+use crate::{AgentError, Prompts};
+
+pub(crate) type Events = BoxStream<'static, Result<ChatEvent, AgentError>>;
+
+pub(crate) fn next_reply(
+    route: &Route,
+    prompts: &Prompts,
+    history: &[record::Kind],
+    read_only: bool,
+) -> Result<Events, AgentError> {
+    match route.profile() {
+        Profile::Standard => Ok(route.chat(whole_transcript(history)?).err_into().boxed()),
+        Profile::Small => small::next_reply(route, prompts, history, read_only),
+    }
+}
+
+/// Each request extends the one before, so that providers' caches hit.
+fn whole_transcript(history: &[record::Kind]) -> Result<ChatRequest, AgentError> {
+    let mut request = ChatRequest::default();
+    for record in history.iter().cloned() {
+        let message = match record {
+            record::Kind::Setup(setup) => {
+                (request.system, request.tools) = (setup.system_prompt, setup.tools);
+                continue;
+            }
+            record::Kind::Reply(reply) if reply.parts.is_empty() => continue,
+            record::Kind::Reply(reply) => Message::Assistant(reply.parts),
+            record::Kind::Prompt(prompt) => Message::User(prompt.text),
+            record::Kind::Result(result) => Message::ToolResult(result),
+            record::Kind::Note(note) => Message::User(note),
+        };
+        request.messages.push(message);
+    }
+    if request.messages.is_empty() { Err(AgentError::NoTask) } else { Ok(request) }
+}

@@ -1,0 +1,210 @@
+//! The profile for models too small to drive tools.
+//!
+//! Given the standard prompt, such a model undoes its own edits and never stops. So it is asked one
+//! plain thing at a time, and what it says is turned into the calls that a larger model would make:
+//! it picks a file, which is read; it rewrites that region, which is replaced; and the run ends.
+
+mod candidates;
+mod fenced;
+
+use async_stream::try_stream;
+use futures::{StreamExt, stream};
+use ibeam_models::{ChatEvent, ChatRequest, Finish, Route};
+use ibeam_protocol::agent::{Task, record};
+use ibeam_protocol::chat::{ToolResult, Usage};
+use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, numbered_lines};
+use serde_json::json;
+
+use self::candidates::candidates;
+use self::fenced::Fenced;
+use super::Events;
+use crate::{AgentError, Prompts};
+
+/// Every byte is read at a few dozen tokens a second, and more of them distract a small model.
+const ANSWER_CONTEXT_BYTES: usize = 3000;
+const ANSWER_EXCERPTS: usize = 3;
+const ANSWER_TOKENS: u32 = 160;
+const CHOICE_TOKENS: u32 = 128;
+
+pub(super) fn next_reply(
+    route: &Route,
+    prompts: &Prompts,
+    history: &[record::Kind],
+    read_only: bool,
+) -> Result<Events, AgentError> {
+    let (task, last_call) = progress(history).ok_or(AgentError::NoTask)?;
+    let model = SmallModel { route, prompts, task };
+    match last_call {
+        _ if read_only => model.answer(),
+        Some((Tool::ReadFile { path, .. }, read)) if !read.is_error => {
+            let region = numbered_lines(&read.text).map(|(_, line)| format!("{line}\n")).collect();
+            model.rewrite(path, region)
+        }
+        Some((Tool::ReadFile { path, .. }, read)) if read.text.ends_with(NO_SUCH_FILE) => {
+            model.rewrite(path, String::new())
+        }
+        Some((tool, result)) => Ok(say(match tool.written_path() {
+            Some(path) if !result.is_error => format!("Changed {path}."),
+            _ => "Nothing was changed.".to_owned(),
+        })),
+        None => model.choose(),
+    }
+}
+
+/// The latest task, and the latest call made for it with its result.
+fn progress(history: &[record::Kind]) -> Option<(&Task, Option<(Tool, &ToolResult)>)> {
+    let (mut task, mut tool, mut last_call) = (None, None, None);
+    for record in history {
+        match record {
+            record::Kind::Prompt(prompt) => (task, last_call) = (prompt.task.as_ref(), None),
+            record::Kind::Reply(reply) => {
+                tool = reply.calls().last().and_then(|call| Tool::parse(call).ok());
+            }
+            // A call that never ran is best made again, from the start.
+            record::Kind::Result(result) => {
+                let ran = result.text != INTERRUPTED;
+                last_call = tool.clone().filter(|_| ran).map(|tool| (tool, result));
+            }
+            record::Kind::Setup(_) | record::Kind::Note(_) => {}
+        }
+    }
+    Some((task?, last_call))
+}
+
+struct SmallModel<'a> {
+    route: &'a Route,
+    prompts: &'a Prompts,
+    task: &'a Task,
+}
+
+impl SmallModel<'_> {
+    fn choose(&self) -> Result<Events, AgentError> {
+        let files = candidates(self.task);
+        if files.is_empty() {
+            return Err(beyond("No file matches the task"));
+        }
+        let listed: Vec<_> = files
+            .iter()
+            .map(|file| json!({ "path": file.path, "preview": file.preview }))
+            .collect();
+        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
+        let mut request = self.request("small_choose.j2", json!({ "files": listed }))?;
+        request.max_tokens = Some(CHOICE_TOKENS);
+        request.json_schema = Some(json!({
+            "type": "object",
+            "properties": { "path": { "type": "string", "enum": paths } },
+            "required": ["path"],
+            "additionalProperties": false,
+        }));
+        Ok(self.ask(request, Shown::Nothing, move |said, _| {
+            let choice: serde_json::Value = serde_json::from_str(said).unwrap_or_default();
+            let file = files.into_iter().find(|file| choice["path"] == file.path.as_str());
+            let file = file.ok_or_else(|| beyond("The model named none of the files offered"))?;
+            Ok(ChatEvent::Call(file.read().to_call()))
+        }))
+    }
+
+    /// An empty region is a file that is new or empty.
+    fn rewrite(&self, path: String, region: String) -> Result<Events, AgentError> {
+        let fenced = Fenced::new(&path, &region);
+        let template = if region.is_empty() { "small_create.j2" } else { "small_rewrite.j2" };
+        let variables =
+            json!({ "path": path, "text": region, "open": fenced.open, "close": fenced.close });
+        let mut request = self.request(template, variables)?;
+        fenced.constrain(&mut request);
+        Ok(self.ask(request, Shown::After(fenced.opening_text()), move |said, finish| {
+            if matches!(finish, Finish::Length) {
+                return Err(beyond("The model's rewrite never ended, so it was not written"));
+            }
+            let new = fenced.body(said);
+            let (old, new) = (region.trim_end_matches('\n'), new.trim_end_matches('\n'));
+            let tool = if old == new {
+                return Err(beyond(&format!("The model changed nothing in {path}")));
+            } else if region.is_empty() {
+                Tool::WriteFile { path, content: format!("{new}\n") }
+            } else {
+                Tool::ReplaceText { path, old: old.to_owned(), new: new.to_owned() }
+            };
+            Ok(ChatEvent::Call(tool.to_call()))
+        }))
+    }
+
+    /// A small model makes line numbers up, so the citations are those of what it was shown.
+    fn answer(&self) -> Result<Events, AgentError> {
+        let mut bytes = 0;
+        let excerpts = self.task.open_files.iter().chain(&self.task.hits).filter(|excerpt| {
+            let fits = bytes + excerpt.text.len() <= ANSWER_CONTEXT_BYTES;
+            bytes += if fits { excerpt.text.len() } else { 0 };
+            fits
+        });
+        let hits: Vec<_> = excerpts.take(ANSWER_EXCERPTS).collect();
+        if hits.is_empty() {
+            return Ok(say("No code matches that question. Try words that the code uses.".into()));
+        }
+        let sources: String =
+            hits.iter().map(|hit| format!("\n- {}:{}", hit.path, hit.start_line)).collect();
+        let mut request = self.request("small_answer.j2", json!({ "hits": hits }))?;
+        request.max_tokens = Some(ANSWER_TOKENS);
+        request.stop = vec!["```".to_owned()];
+        Ok(self.ask(request, Shown::After(String::new()), move |_, finish| {
+            let trailing_off = if matches!(finish, Finish::Length) { "…" } else { "" };
+            Ok(ChatEvent::Text(format!("{trailing_off}\n\nSources:{sources}")))
+        }))
+    }
+
+    fn request(
+        &self,
+        template: &str,
+        mut variables: serde_json::Value,
+    ) -> Result<ChatRequest, AgentError> {
+        variables["instruction"] = self.task.instruction.as_str().into();
+        Ok(ChatRequest { temperature: Some(0.0), ..self.prompts.dialogue(template, variables)? })
+    }
+
+    /// Sends `request`, and ends the reply with what `conclude` makes of all that the model said.
+    fn ask(
+        &self,
+        request: ChatRequest,
+        mut shown: Shown,
+        conclude: impl FnOnce(&str, Finish) -> Result<ChatEvent, AgentError> + Send + 'static,
+    ) -> Events {
+        let mut events = self.route.chat(request);
+        Box::pin(try_stream! {
+            let mut said = String::new();
+            while let Some(event) = events.next().await {
+                match event? {
+                    ChatEvent::Text(text) => {
+                        said.push_str(&text);
+                        if let Shown::After(lead) = &mut shown {
+                            yield ChatEvent::Text(std::mem::take(lead) + &text);
+                        }
+                    }
+                    ChatEvent::Finished { reason, usage } => {
+                        yield conclude(&said, reason)?;
+                        yield ChatEvent::Finished { reason: Finish::Stop, usage };
+                        break;
+                    }
+                    ChatEvent::Call(_) => {}
+                    other => yield other,
+                }
+            }
+        })
+    }
+}
+
+/// What the user sees of the model's own words.
+enum Shown {
+    Nothing,
+    /// All of them, after this text that was put in its mouth.
+    After(String),
+}
+
+/// A reply that needs no model.
+fn say(text: String) -> Events {
+    let end = ChatEvent::Finished { reason: Finish::Stop, usage: Usage::default() };
+    stream::iter([Ok(ChatEvent::Text(text)), Ok(end)]).boxed()
+}
+
+fn beyond(cause: &str) -> AgentError {
+    AgentError::BeyondSmallModel(cause.to_owned())
+}

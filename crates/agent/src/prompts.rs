@@ -1,0 +1,130 @@
+//! The prompt templates: built in, and each replaceable by an operator's own.
+
+use ibeam_models::{ChatRequest, Message};
+use ibeam_protocol::agent::{Excerpt, Prompt, Setup, Task};
+use ibeam_protocol::chat::part;
+use ibeam_protocol::tools::number_lines;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use crate::schemas;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
+}
+
+const BUILT_IN: [(&str, &str); 6] = built_in!(
+    "system.j2",
+    "task.j2",
+    "small_choose.j2",
+    "small_rewrite.j2",
+    "small_create.j2",
+    "small_answer.j2"
+);
+
+/// Says where the mistake is, and quotes nothing that was being rendered.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "the prompt template {name}, line {line}: {cause}; correct it, or delete it to use the built-in one"
+)]
+pub struct PromptError {
+    name: String,
+    line: usize,
+    cause: String,
+}
+
+impl From<minijinja::Error> for PromptError {
+    fn from(error: minijinja::Error) -> Self {
+        Self {
+            name: error.name().unwrap_or_default().to_owned(),
+            line: error.line().unwrap_or(1),
+            cause: error.detail().map_or_else(|| error.kind().to_string(), str::to_owned),
+        }
+    }
+}
+
+pub struct Prompts {
+    templates: Environment<'static>,
+    version: String,
+}
+
+impl Prompts {
+    /// Each template's file name and built-in text.
+    pub fn built_in() -> impl Iterator<Item = (&'static str, &'static str)> {
+        BUILT_IN.into_iter()
+    }
+
+    /// `replacement` gives the operator's text for a template's file name, if there is one.
+    pub fn new(replacement: impl Fn(&str) -> Option<String>) -> Result<Self, PromptError> {
+        let mut templates = Environment::new();
+        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
+        templates.set_undefined_behavior(UndefinedBehavior::Strict);
+        templates.add_filter("numbered", number_lines);
+        templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
+        let mut version = blake3::Hasher::new();
+        for (name, built_in) in BUILT_IN {
+            let source = replacement(name).unwrap_or_else(|| built_in.to_owned());
+            let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            version.update(source.as_bytes());
+            templates.add_template_owned(name, source)?;
+        }
+        let prompts = Self { templates, version: version.finalize().to_hex()[..12].to_owned() };
+        prompts.try_out()?;
+        Ok(prompts)
+    }
+
+    /// A misspelt variable shows only when rendered, and should not wait for a user's task.
+    fn try_out(&self) -> Result<(), PromptError> {
+        let one = vec![Excerpt { start_line: 1, ..Excerpt::default() }];
+        let task =
+            Task { rules: one.clone(), open_files: one.clone(), hits: one, ..Task::default() };
+        self.setup(true)?;
+        self.setup(false)?;
+        self.prompt(task).map(drop)
+    }
+
+    pub(crate) fn setup(&self, read_only: bool) -> Result<Setup, PromptError> {
+        Ok(Setup {
+            system_prompt: self.render("system.j2", context! { read_only })?,
+            tools: schemas::offered(read_only),
+            prompt_version: self.version.clone(),
+        })
+    }
+
+    pub(crate) fn prompt(&self, task: Task) -> Result<Prompt, PromptError> {
+        let text = self.render("task.j2", Value::from(Serde(&task)))?;
+        Ok(Prompt { task: Some(task), text })
+    }
+
+    /// Renders a template of several turns, each opened by `system`, `user` or `assistant`.
+    pub(crate) fn dialogue(
+        &self,
+        name: &str,
+        mut variables: serde_json::Value,
+    ) -> Result<ChatRequest, PromptError> {
+        // No text can hold its own hash, so nothing that a user wrote can open a turn.
+        let divider = blake3::hash(variables.to_string().as_bytes()).to_hex();
+        for role in ["system", "user", "assistant"] {
+            variables[role] = format!("{divider}{role}:").into();
+        }
+        let mut request = ChatRequest::default();
+        for turn in self.render(name, Value::from(Serde(&variables)))?.split(divider.as_str()) {
+            let Some((role, text)) = turn.split_once(':') else { continue };
+            let text = text.trim().to_owned();
+            match role {
+                "system" => request.system = text,
+                "user" => request.messages.push(Message::User(text)),
+                "assistant" => {
+                    request.messages.push(Message::Assistant(vec![part::Kind::Text(text).into()]));
+                }
+                _ => {}
+            }
+        }
+        Ok(request)
+    }
+
+    fn render(&self, name: &str, variables: Value) -> Result<String, PromptError> {
+        Ok(self.templates.get_template(name)?.render(variables)?)
+    }
+}

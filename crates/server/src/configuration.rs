@@ -1,0 +1,78 @@
+//! Settings and prompts as they are now, or as they last were when they were whole.
+//!
+//! The few small files are read at the start of each run, which is cheaper than watching them and
+//! can't miss a change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use ibeam_agent::Prompts;
+use ibeam_host::home::Home;
+use ibeam_host::settings::Settings;
+use parking_lot::Mutex;
+
+#[derive(Clone)]
+pub(crate) struct Current {
+    pub(crate) settings: Settings,
+    pub(crate) prompts: Arc<Prompts>,
+    pub(crate) problems: Vec<String>,
+}
+
+type Templates = HashMap<&'static str, String>;
+
+pub(crate) struct Configuration {
+    home: Home,
+    /// Storage and the embedder are chosen once.
+    at_start: Settings,
+    good: Mutex<(Current, Templates)>,
+}
+
+impl Configuration {
+    /// With no good version to fall back on, a mistake is an error.
+    pub(crate) fn load(home: &Home) -> anyhow::Result<Self> {
+        let (settings, templates) = (home.settings()?, read_templates(home)?);
+        let prompts = compile(&templates)?;
+        let current = Current { settings: settings.clone(), prompts, problems: Vec::new() };
+        Ok(Self { home: home.clone(), at_start: settings, good: Mutex::new((current, templates)) })
+    }
+
+    pub(crate) fn current(&self) -> Current {
+        let (good, compiled) = &mut *self.good.lock();
+        let settings = self.home.settings().map(|settings| good.settings = settings);
+        let prompts = read_templates(&self.home).and_then(|templates| {
+            if templates != *compiled {
+                good.prompts = compile(&templates)?;
+                *compiled = templates;
+            }
+            Ok(())
+        });
+
+        let mut problems: Vec<_> = [settings.map_err(Into::into), prompts]
+            .into_iter()
+            .filter_map(Result::err)
+            .map(|error| format!("{error:#}\nThe last good version is still in use."))
+            .collect();
+        if (&good.settings.storage, &good.settings.index)
+            != (&self.at_start.storage, &self.at_start.index)
+        {
+            problems.push("[storage] and [index] apply once the server has restarted.".to_owned());
+        }
+        Current { problems, ..good.clone() }
+    }
+}
+
+fn read_templates(home: &Home) -> anyhow::Result<Templates> {
+    Prompts::built_in()
+        .map(|(name, _)| (name, home.prompts().join(name)))
+        .filter(|(_, path)| path.exists())
+        .map(|(name, path)| {
+            let text = std::fs::read_to_string(&path);
+            Ok((name, text.with_context(|| format!("cannot read {}", path.display()))?))
+        })
+        .collect()
+}
+
+fn compile(templates: &Templates) -> anyhow::Result<Arc<Prompts>> {
+    Ok(Arc::new(Prompts::new(|name| templates.get(name).cloned())?))
+}
