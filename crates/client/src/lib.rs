@@ -1,0 +1,26 @@
+//! The user's side of ibeam: connection, watcher, search and conversations. Internal to ibeam.
+//!
+//! It knows nothing of terminals or editors: those implement [`Frontend`].
+
+mod connection;
+pub mod conversation;
+mod frontend;
+mod key;
+mod project;
+mod rpc;
+pub mod watcher;
+
+pub use connection::{Connection, PRIVATE_SERVER_COMMAND, ServerAddress, private_server};
+pub use frontend::{Event, Frontend};
+pub use key::root_key;
+pub use project::{Project, WATCHER_COMMAND};
+
+use ibeam_host::daemon::stop_all;
+use ibeam_host::home::Home;
+
+/// Stops every background process of this home, and returns how many there were.
+pub async fn stop(home: &Home) -> usize {
+    // Watchers first, or one might start the server again.
+    stop_all(&project::watchers_folder(home)).await
+        + stop_all(&connection::servers_folder(home)).await
+}

@@ -1,0 +1,187 @@
+//! The way to the server: a shared one if the environment names it, else this home's own.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use ibeam_host::daemon::{Daemon, fingerprint, running};
+use ibeam_host::home::{Home, variable};
+use ibeam_protocol::MAX_MESSAGE_BYTES;
+use ibeam_protocol::agent::agent_client::AgentClient;
+use ibeam_protocol::index::index_client::IndexClient;
+use ibeam_protocol::system::system_client::SystemClient;
+use ibeam_protocol::system::{StatusRequest, StatusResponse};
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
+use tonic::{Request, Status};
+use url::{Host, Url};
+
+use crate::rpc;
+
+/// The hidden subcommand that runs the private server.
+pub const PRIVATE_SERVER_COMMAND: &str = "private-server";
+
+pub(crate) const SERVER_VARIABLE: &str = "IBEAM_SERVER";
+pub(crate) const TOKEN_VARIABLE: &str = "IBEAM_TOKEN";
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(20);
+
+pub(crate) fn servers_folder(home: &Home) -> PathBuf {
+    home.server().join("run")
+}
+
+pub fn private_server(home: &Home, fingerprint: String) -> Daemon {
+    Daemon { folder: servers_folder(home), name: "server".to_owned(), fingerprint }
+}
+
+#[derive(Clone)]
+pub enum ServerAddress {
+    Private(Daemon),
+    Shared(Url),
+}
+
+impl ServerAddress {
+    /// `variables` are those that a private server depends on.
+    pub fn from_env(home: &Home, variables: &[&str]) -> anyhow::Result<Self> {
+        if let Some(url) = shared_url()? {
+            return Ok(Self::Shared(url));
+        }
+        let fingerprint = match home.settings() {
+            Ok(settings) => {
+                let keys = settings.deployments().filter_map(|it| it.api_key_env.as_deref());
+                let fixed_at_start = format!("{:?}{:?}", settings.storage, settings.index);
+                fingerprint(variables.iter().copied().chain(keys), &[&fixed_at_start])?
+            }
+            // A running server still has the last good settings, and reports the mistake itself.
+            Err(mistake) => running(&servers_folder(home)).pop().ok_or(mistake)?.fingerprint,
+        };
+        Ok(Self::Private(private_server(home, fingerprint)))
+    }
+
+    /// The address that a command with this [`Self::fingerprint`] and environment uses.
+    pub(crate) fn inherited(home: &Home, fingerprint: String) -> anyhow::Result<Self> {
+        Ok(shared_url()?
+            .map_or_else(|| Self::Private(private_server(home, fingerprint)), Self::Shared))
+    }
+
+    pub(crate) fn fingerprint(&self) -> &str {
+        match self {
+            Self::Private(daemon) => &daemon.fingerprint,
+            Self::Shared(_) => "shared",
+        }
+    }
+
+    /// The server's host, unless that is this machine.
+    pub(crate) fn remote_host(&self) -> Option<&str> {
+        match self {
+            Self::Shared(url) if !is_loopback(url) => url.host_str(),
+            _ => None,
+        }
+    }
+}
+
+fn shared_url() -> anyhow::Result<Option<Url>> {
+    let Some(text) = variable(SERVER_VARIABLE) else { return Ok(None) };
+    let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.with_context(|| {
+        format!("{SERVER_VARIABLE} is {text:?}; it must be a URL such as http://127.0.0.1:7800")
+    })?;
+    ensure!(
+        url.scheme() == "https" || is_loopback(&url),
+        "{SERVER_VARIABLE} would send your code to another machine unencrypted; use https://"
+    );
+    Ok(Some(url))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Token(Option<AsciiMetadataValue>);
+
+impl Interceptor for Token {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(bearer) = &self.0 {
+            request.metadata_mut().insert("authorization", bearer.clone());
+        }
+        Ok(request)
+    }
+}
+
+type Transport = InterceptedService<Channel, Token>;
+
+/// One HTTP/2 connection, made at the first call and again whenever it has been lost.
+#[derive(Clone)]
+pub struct Connection {
+    address: ServerAddress,
+    transport: Transport,
+}
+
+impl Connection {
+    pub fn new(home: &Home, address: ServerAddress) -> anyhow::Result<Self> {
+        let transport = match &address {
+            ServerAddress::Private(daemon) => {
+                let channel =
+                    rpc::daemon_channel(home, daemon, vec![PRIVATE_SERVER_COMMAND.into()]);
+                InterceptedService::new(channel, Token(None))
+            }
+            ServerAddress::Shared(url) => InterceptedService::new(shared_channel(url)?, token()?),
+        };
+        Ok(Self { address, transport })
+    }
+
+    pub fn address(&self) -> &ServerAddress {
+        &self.address
+    }
+
+    pub async fn status(&self) -> anyhow::Result<StatusResponse> {
+        let answer = SystemClient::new(self.transport.clone()).status(StatusRequest {}).await;
+        Ok(answer.map_err(|status| self.explain(&status))?.into_inner())
+    }
+
+    pub(crate) fn agent(&self) -> AgentClient<Transport> {
+        AgentClient::new(self.transport.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub(crate) fn index(&self) -> IndexClient<Transport> {
+        IndexClient::new(self.transport.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub(crate) fn explain(&self, status: &Status) -> anyhow::Error {
+        match &self.address {
+            ServerAddress::Private(_) => {
+                rpc::explain(status, "ibeam's server", "the next command starts it again")
+            }
+            ServerAddress::Shared(url) => {
+                let advice = format!("check that it is running, and check {SERVER_VARIABLE}");
+                rpc::explain(status, &format!("the server at {url}"), &advice)
+            }
+        }
+    }
+}
+
+fn shared_channel(url: &Url) -> anyhow::Result<Channel> {
+    let mut endpoint = Endpoint::from_shared(url.to_string())?
+        .connect_timeout(CONNECT_LIMIT)
+        .http2_keep_alive_interval(PING_INTERVAL);
+    if url.scheme() == "https" {
+        endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots())?;
+    }
+    Ok(endpoint.connect_lazy())
+}
+
+fn token() -> anyhow::Result<Token> {
+    let bearer = variable(TOKEN_VARIABLE).map(|token| format!("Bearer {}", token.trim()).parse());
+    Ok(Token(bearer.transpose().ok().with_context(|| {
+        format!("{TOKEN_VARIABLE} is not a token; use one that `ibeam token create` printed")
+    })?))
+}

@@ -1,0 +1,89 @@
+//! What is sent along with a task, so that the model's first step can already be useful.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use ibeam_protocol::agent::{Excerpt, Task};
+use ibeam_workspace::Policy;
+
+use super::Session;
+use crate::Event;
+use crate::watcher::MAX_QUERY_BYTES;
+
+/// The longest that a task, or one of its searches, waits for indexing.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
+const HITS: u32 = 8;
+const RULE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const MAX_FILE_BYTES: usize = 32 << 10;
+const MAX_INSTRUCTION_BYTES: usize = 1 << 20;
+
+pub struct Instruction {
+    pub text: String,
+    /// Files that the user is looking at.
+    pub open_files: Vec<String>,
+}
+
+impl Session {
+    pub(super) async fn task(
+        &self,
+        instruction: &Instruction,
+        is_first: bool,
+    ) -> anyhow::Result<Task> {
+        ensure!(
+            instruction.text.len() <= MAX_INSTRUCTION_BYTES,
+            "the task is over 1 MiB; put the long part in a file, and name that file"
+        );
+        let policy = self.project.workspace.policy();
+        let text = policy.clear_text(&instruction.text).into_string();
+        if ibeam_workspace::placeholders(&text).any(|it| !instruction.text.contains(it)) {
+            self.frontend.show(Event::Notice("A secret in your message is hidden from the model."));
+        }
+
+        let rules = RULE_FILES.iter().filter(|_| is_first);
+        let mut rules: Vec<_> = rules.filter_map(|path| beginning_of(&policy, path).ok()).collect();
+        rules.dedup_by(|a, b| a.text == b.text);
+        let open_files = instruction.open_files.iter().map(|path| beginning_of(&policy, path));
+        let open_files = open_files.collect::<anyhow::Result<_>>()?;
+
+        // The model still has grep, so a broken index is no reason not to start.
+        let hits = self.search(&text).await.unwrap_or_else(|error| {
+            self.frontend.show(Event::Notice(&format!("Going on without search: {error:#}")));
+            Vec::new()
+        });
+        Ok(Task { instruction: text, rules, open_files, hits })
+    }
+
+    pub(super) async fn search(&self, query: &str) -> anyhow::Result<Vec<Excerpt>> {
+        let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
+        let results =
+            self.watcher.search(query, HITS, Some(INDEX_PATIENCE), &*self.frontend).await?;
+        if results.partial {
+            let notice = "Indexing goes on in the background; this search covers what is done.";
+            self.frontend.show(Event::Notice(notice));
+        }
+        Ok(results.hits.into_iter().filter_map(|hit| hit.excerpt).collect())
+    }
+}
+
+/// As many of a file's first lines as fit.
+fn beginning_of(policy: &Policy, path: &str) -> anyhow::Result<Excerpt> {
+    let file = policy.locate(path)?;
+    ensure!(
+        !file.gitignored(),
+        "git ignores {path}, so it is not sent; name it in the task instead"
+    );
+    let source = policy.read(&file)?;
+    let mut bytes = 0;
+    let fitting = source.text().as_str().split_inclusive('\n').take_while(|line| {
+        bytes += line.len();
+        bytes <= MAX_FILE_BYTES
+    });
+    let end_line = fitting.count() as u32;
+    Ok(Excerpt {
+        path: file.path().to_owned(),
+        start_line: 1,
+        end_line,
+        file_lines: source.text().line_count(),
+        text: source.text().lines(1, end_line).into_string(),
+    })
+}

@@ -1,0 +1,94 @@
+//! Runs the model's calls: reads side by side, and each write alone, in the order that they came.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ibeam_protocol::agent::{Excerpt, ToolOutcome};
+use ibeam_protocol::chat::ToolCall;
+use ibeam_protocol::tools::Tool;
+use ibeam_tools::{Answer, Change, Question, Surroundings, Toolbox};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::{RwLock, mpsc};
+
+use super::transcript::Entry;
+use super::{Session, Transcript};
+use crate::Event;
+
+const PARALLEL_READS: u32 = 8;
+
+pub(super) struct Executor {
+    pub(super) session: Session,
+    pub(super) toolbox: Toolbox,
+    pub(super) transcript: Mutex<Transcript>,
+}
+
+impl Executor {
+    /// Keeps the order itself, whenever the server chooses to send a call.
+    pub(super) async fn run(
+        self: Arc<Self>,
+        mut calls: mpsc::UnboundedReceiver<ToolCall>,
+        outcomes: mpsc::UnboundedSender<ToolOutcome>,
+    ) {
+        let turn = Arc::new(RwLock::with_max_readers((), PARALLEL_READS));
+        while let Some(call) = calls.recv().await {
+            let is_write = Tool::parse(&call).is_ok_and(|tool| tool.written_path().is_some());
+            let turn: Box<dyn Send> = if is_write {
+                Box::new(turn.clone().write_owned().await)
+            } else {
+                Box::new(turn.clone().read_owned().await)
+            };
+            let (executor, outcomes) = (self.clone(), outcomes.clone());
+            tokio::task::spawn_blocking(move || {
+                // The run may have ended meanwhile; the journal then says what this call did.
+                let _ = outcomes.send(executor.run_one(&call));
+                drop(turn);
+            });
+        }
+    }
+
+    fn run_one(&self, call: &ToolCall) -> ToolOutcome {
+        let (began, frontend) = (Instant::now(), &self.session.frontend);
+        frontend.show(Event::ToolStarted(call));
+        let scene = Scene { executor: self, asking: Mutex::default() };
+        let result = self.toolbox.run(call, &scene);
+        frontend.show(Event::ToolFinished(&result));
+        let asking = scene.asking.into_inner();
+        ToolOutcome {
+            result: Some(result),
+            tool_micros: began.elapsed().saturating_sub(asking).as_micros() as u64,
+            user_micros: asking.as_micros() as u64,
+        }
+    }
+}
+
+/// The surroundings of one call.
+struct Scene<'a> {
+    executor: &'a Executor,
+    asking: Mutex<Duration>,
+}
+
+impl Surroundings for Scene<'_> {
+    fn search(&self, query: &str) -> anyhow::Result<Vec<Excerpt>> {
+        Handle::current().block_on(self.executor.session.search(query))
+    }
+
+    fn files(&self) -> anyhow::Result<Vec<String>> {
+        Handle::current().block_on(self.executor.session.watcher.files())
+    }
+
+    fn show_diff(&self, path: &str, diff: &str) {
+        self.executor.session.frontend.show(Event::Diff { path, diff });
+    }
+
+    fn ask(&self, question: &Question) -> Answer {
+        let began = Instant::now();
+        let answer = self.executor.session.frontend.ask(question);
+        *self.asking.lock() += began.elapsed();
+        answer
+    }
+
+    fn journal(&self, change: &Change) -> anyhow::Result<()> {
+        self.executor.transcript.lock().append(Entry::Change(change.clone()))
+    }
+}

@@ -1,0 +1,194 @@
+//! One run: the client's end of the stream on which the server's loop works.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, anyhow};
+use ibeam_protocol::agent::client_message::Kind as Outgoing;
+use ibeam_protocol::agent::server_message::Kind as Incoming;
+use ibeam_protocol::agent::{ClientMessage, Span, SpanKind, Start, record};
+use ibeam_protocol::chat::ToolResult;
+use ibeam_tools::{Access, Toolbox};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::executor::Executor;
+use super::transcript::Entry;
+use super::{Instruction, Trace, Transcript};
+use crate::watcher::WatcherHandle;
+use crate::{Connection, Event, Frontend, Project};
+
+/// All that a run needs besides its conversation.
+#[derive(Clone)]
+pub struct Session {
+    pub project: Project,
+    pub connection: Connection,
+    pub watcher: WatcherHandle,
+    pub frontend: Arc<dyn Frontend>,
+    /// Grants what the agent would ask for.
+    pub yes: bool,
+}
+
+impl Session {
+    /// Runs the agent until it is done or `interrupt` completes. With no instruction, it carries on
+    /// where the conversation stopped. However it ends, the transcript is fit to resume and undo.
+    pub async fn run(
+        &self,
+        transcript: Transcript,
+        instruction: Option<Instruction>,
+        started: Instant,
+        interrupt: impl Future<Output = ()>,
+    ) -> anyhow::Result<Trace> {
+        let mut transcript = transcript.claim(self.project.root())?;
+        transcript.begin()?;
+        let access = Access { read_only: transcript.is_read_only(), yes: self.yes };
+        let executor = Arc::new(Executor {
+            session: self.clone(),
+            toolbox: Toolbox::new(
+                self.project.workspace.clone(),
+                self.project.checkpoints(),
+                access,
+            ),
+            transcript: Mutex::new(transcript),
+        });
+
+        let mut run = Run {
+            executor: &executor,
+            spans: Vec::new(),
+            awaited: HashSet::new(),
+            early: Vec::new(),
+        };
+        let ending = tokio::select! {
+            ending = run.converse(instruction, access, started) => ending,
+            () = interrupt => Err(anyhow!("interrupted")),
+        };
+        let trace = close_trace(run.spans, started, ending.is_ok());
+
+        executor.toolbox.halt();
+        let mut transcript = executor.transcript.lock();
+        let saved = transcript.settle(self.project.root());
+        let saved = saved.and_then(|()| transcript.append(Entry::Ended(trace.clone())));
+        match ending {
+            Ok(()) => saved.map(|()| trace),
+            Err(error) if transcript.has_task() => {
+                Err(anyhow!("{error:#}\n{}", way_on(&transcript)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+struct Run<'a> {
+    executor: &'a Arc<Executor>,
+    spans: Vec<Span>,
+    /// The calls of the reply that was recorded last.
+    awaited: HashSet<String>,
+    /// Results of reads that finished before their reply did.
+    early: Vec<ToolResult>,
+}
+
+impl Run<'_> {
+    async fn converse(
+        &mut self,
+        instruction: Option<Instruction>,
+        access: Access,
+        started: Instant,
+    ) -> anyhow::Result<()> {
+        let Session { connection, frontend, .. } = &self.executor.session;
+        let history = self.executor.transcript.lock().history();
+        let task = match &instruction {
+            Some(it) => Some(self.executor.session.task(it, history.is_empty()).await?),
+            None => None,
+        };
+        let (read_only, unasked_writes) = (access.read_only, access.unasked_writes());
+        let start = Outgoing::Start(Start { history, task, read_only, unasked_writes });
+        self.spans.push(span(SpanKind::Context, started.elapsed().as_micros() as u64));
+
+        let (server, outgoing) = mpsc::unbounded_channel();
+        let outgoing = tokio_stream::once(start).chain(UnboundedReceiverStream::new(outgoing));
+        let outgoing = outgoing.map(|kind| ClientMessage { kind: Some(kind) });
+        let incoming = connection.agent().converse(outgoing).await;
+        let mut incoming = incoming.map_err(|status| connection.explain(&status))?.into_inner();
+
+        let (calls, to_run) = mpsc::unbounded_channel();
+        let (finished, mut outcomes) = mpsc::unbounded_channel();
+        let _running =
+            AbortOnDropHandle::new(tokio::spawn(self.executor.clone().run(to_run, finished)));
+        loop {
+            let message = tokio::select! {
+                message = incoming.message() => message.map_err(|status| connection.explain(&status))?,
+                Some(outcome) = outcomes.recv() => {
+                    self.early.extend(outcome.result.clone());
+                    self.record_results()?;
+                    // If the stream has closed, its other half is about to say why.
+                    let _ = server.send(Outgoing::Outcome(outcome));
+                    continue;
+                }
+            };
+            match message.context("the server ended the run without a reason")?.kind {
+                Some(Incoming::Done(_)) => return Ok(()),
+                Some(Incoming::Text(text)) => frontend.show(Event::Text(&text)),
+                Some(Incoming::Call(call)) => calls.send(call)?,
+                Some(Incoming::Record(record)) => {
+                    record.kind.map_or(Ok(()), |it| self.record(it))?
+                }
+                Some(Incoming::Span(span)) => self.spans.push(span),
+                Some(Incoming::Notice(notice)) => frontend.show(Event::Notice(&notice)),
+                Some(Incoming::Progress(now)) => {
+                    let (label, done, total) = (&now.label, now.done, now.total);
+                    frontend.show(Event::Progress { label, done, total, in_bytes: true });
+                }
+                Some(Incoming::Model(mut choice)) => {
+                    let hosts = connection.address().remote_host().into_iter();
+                    let hosts =
+                        hosts.chain(Some(choice.remote_host.as_str()).filter(|it| !it.is_empty()));
+                    choice.remote_host = hosts.collect::<Vec<_>>().join(" and ");
+                    frontend.show(Event::Model(&choice));
+                }
+                // Something from a newer server.
+                None => {}
+            }
+        }
+    }
+
+    fn record(&mut self, record: record::Kind) -> anyhow::Result<()> {
+        if let record::Kind::Reply(reply) = &record {
+            self.awaited = reply.calls().map(|call| call.id.clone()).collect();
+        }
+        self.executor.transcript.lock().append(Entry::Record(record))?;
+        self.record_results()
+    }
+
+    /// A result is recorded only after its call, which a failed reply may never have.
+    fn record_results(&mut self) -> anyhow::Result<()> {
+        let mut transcript = self.executor.transcript.lock();
+        self.early
+            .extract_if(.., |result| self.awaited.contains(&result.call_id))
+            .try_for_each(|result| transcript.append(Entry::Record(record::Kind::Result(result))))
+    }
+}
+
+fn span(kind: SpanKind, micros: u64) -> Span {
+    Span { kind: kind.into(), micros, ..Span::default() }
+}
+
+/// What neither side measured was the first and last message's journey, or a step that was cut off.
+fn close_trace(mut spans: Vec<Span>, started: Instant, finished: bool) -> Trace {
+    let ttlt_micros = started.elapsed().as_micros() as u64;
+    let rest = spans.iter().fold(ttlt_micros, |rest, span| rest.saturating_sub(span.micros));
+    spans.push(span(if finished { SpanKind::Network } else { SpanKind::Unspecified }, rest));
+    Trace { finished, ttlt_micros, spans }
+}
+
+fn way_on(transcript: &Transcript) -> String {
+    let mut this_task = transcript.entries.iter().rev().take_while(|entry| {
+        !matches!(entry, Entry::Record(record::Kind::Prompt(_)) | Entry::Undone { .. })
+    });
+    let has_changes = this_task.any(|entry| matches!(entry, Entry::Change(_)));
+    let undo = if has_changes { ", and `ibeam undo` reverts its changes" } else { "" };
+    format!("The conversation is saved: `ibeam resume` carries on{undo}.")
+}

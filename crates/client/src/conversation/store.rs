@@ -1,0 +1,50 @@
+//! Finds a workspace's conversations.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::Context;
+use ibeam_protocol::keys::random;
+
+use super::Transcript;
+use crate::Project;
+
+const EXTENSION: &str = "jsonl";
+
+impl Project {
+    pub fn new_conversation(&self, read_only: bool) -> anyhow::Result<Transcript> {
+        let name = format!("{:016x}.{EXTENSION}", u64::from_le_bytes(random()?));
+        Transcript::create(self.conversations_folder().join(name), read_only)
+    }
+
+    /// The conversation with this id, or else the latest one.
+    pub fn conversation(&self, id: Option<&str>) -> anyhow::Result<Transcript> {
+        let mut paths = self.conversations_newest_first().into_iter().map(|(_, path)| path);
+        let Some(id) = id else {
+            let mut conversations = paths.map(Transcript::read);
+            return conversations
+                .find(|it| !it.as_ref().is_ok_and(|it| !it.has_task()))
+                .context("this workspace has no conversation yet; start one with `ibeam run`")?;
+        };
+        let path = paths.find(|path| path.file_stem().is_some_and(|stem| stem == id));
+        Transcript::read(path.with_context(|| {
+            format!("this workspace has no conversation {id:?}; leave the id out for the latest")
+        })?)
+    }
+
+    /// Each with the time that it was last added to.
+    pub(super) fn conversations_newest_first(&self) -> Vec<(SystemTime, PathBuf)> {
+        let entries =
+            std::fs::read_dir(self.conversations_folder()).into_iter().flatten().flatten();
+        let mut found: Vec<_> = entries
+            .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
+            .filter(|(_, path)| path.extension().is_some_and(|extension| extension == EXTENSION))
+            .collect();
+        found.sort_by(|a, b| b.cmp(a));
+        found
+    }
+
+    fn conversations_folder(&self) -> PathBuf {
+        self.state().join("conversations")
+    }
+}

@@ -1,0 +1,32 @@
+use ibeam_protocol::agent::ModelChoice;
+use ibeam_protocol::chat::{ToolCall, ToolResult};
+use ibeam_tools::{Answer, Question};
+
+/// Whatever shows ibeam's work to the user. All text in an event is untrusted.
+pub trait Frontend: Send + Sync {
+    fn show(&self, event: Event<'_>);
+    /// Blocks until there is an answer. Never called on an asynchronous thread.
+    fn ask(&self, question: &Question) -> Answer;
+}
+
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// `remote_host` is where code goes, be that the model's host or a shared server.
+    Model(&'a ModelChoice),
+    Notice(&'a str),
+    /// A `total` of zero is unknown.
+    Progress {
+        label: &'a str,
+        done: u64,
+        total: u64,
+        in_bytes: bool,
+    },
+    Text(&'a str),
+    ToolStarted(&'a ToolCall),
+    /// A write that is about to be made, if it is approved.
+    Diff {
+        path: &'a str,
+        diff: &'a str,
+    },
+    ToolFinished(&'a ToolResult),
+}

@@ -1,0 +1,165 @@
+//! The command line.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use ibeam_client::watcher::MAX_RESULTS;
+use ibeam_client::{PRIVATE_SERVER_COMMAND, WATCHER_COMMAND};
+
+/// An AI coding system that you host yourself. Its server stores no readable code.
+#[derive(Parser)]
+#[command(version, after_help = "Try: ibeam ask \"where are retries handled?\"")]
+pub struct Arguments {
+    /// Work as if started in DIR
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        default_value = ".",
+        hide_default_value = true,
+        global = true
+    )]
+    pub folder: PathBuf,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Answer a question about the code, citing path:line
+    Ask {
+        #[arg(value_parser = not_blank)]
+        question: String,
+        #[command(flatten)]
+        options: RunOptions,
+    },
+    /// Have the agent do a task, showing each change and asking before it is made
+    Run {
+        #[arg(value_parser = not_blank)]
+        task: String,
+        #[command(flatten)]
+        options: RunOptions,
+    },
+    /// Carry on with a conversation
+    Resume {
+        /// The conversation [default: the latest in this workspace]
+        id: Option<String>,
+        /// A follow-up task or question
+        #[arg(short, long, value_parser = not_blank)]
+        message: Option<String>,
+        #[command(flatten)]
+        options: RunOptions,
+    },
+    /// Revert the latest task that changed files; repeat to go further back
+    Undo,
+    /// Show where a run's time went
+    Trace {
+        /// The conversation [default: the latest in this workspace]
+        id: Option<String>,
+        /// Print every span as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Bring the index up to date
+    Index {
+        /// Return only once every chunk has its vector
+        #[arg(long)]
+        wait: bool,
+        /// Print the counts, and every skipped file, as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Search the files as they are now, by meaning and by name
+    Search {
+        #[arg(value_parser = not_blank)]
+        query: String,
+        /// How many results to print
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_RESULTS)))]
+        limit: u32,
+        /// Print the results as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run a shared server in the foreground
+    Serve {
+        /// A loopback address; port 0 picks a free one
+        #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
+        listen: SocketAddr,
+    },
+    /// Manage a shared server's tokens, on its machine
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Manage the key that seals the index
+    #[command(subcommand)]
+    Key(KeyCommand),
+    /// Copy the built-in prompt templates to where they can be edited
+    Prompts,
+    /// Show what is running, and which model would be used
+    Status,
+    /// Stop everything that runs in the background for this home
+    Stop,
+    #[command(name = PRIVATE_SERVER_COMMAND, hide = true)]
+    PrivateServer {
+        #[arg(long)]
+        fingerprint: String,
+    },
+    #[command(name = WATCHER_COMMAND, hide = true)]
+    Watcher {
+        #[arg(long)]
+        fingerprint: String,
+        #[arg(long)]
+        server: String,
+    },
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// Grant what the agent would ask for; ignore rules still hold
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print one JSON event a line
+    #[arg(long)]
+    pub json: bool,
+    /// Send this file along with the task; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub open: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Print a new token for a user
+    Create {
+        #[arg(value_parser = not_blank)]
+        name: String,
+        /// Users of one team who hold the same key share an index
+        #[arg(long, default_value = ibeam_server::DEFAULT_TEAM)]
+        team: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum KeyCommand {
+    /// Print the key, for IBEAM_KEY on another machine
+    Export,
+}
+
+impl Command {
+    pub fn streams_json(&self) -> bool {
+        match self {
+            Self::Ask { options, .. }
+            | Self::Run { options, .. }
+            | Self::Resume { options, .. } => options.json,
+            _ => false,
+        }
+    }
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
+
+fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address.ok_or("give a host and a port, such as 127.0.0.1:7800")
+}

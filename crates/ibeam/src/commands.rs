@@ -1,0 +1,120 @@
+//! What each command does.
+
+mod admin;
+mod agent;
+mod history;
+mod search;
+mod status;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::ensure;
+use ibeam_client::watcher::WatcherHandle;
+use ibeam_client::{Connection, Frontend, Project, ServerAddress};
+use ibeam_host::home::Home;
+use ibeam_tools::{Answer, Question};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::arguments::{Arguments, Command, KeyCommand, TokenCommand};
+use crate::terminal::Terminal;
+
+struct Invocation {
+    home: Home,
+    folder: PathBuf,
+    terminal: Arc<Terminal>,
+    started: Instant,
+}
+
+pub async fn run(
+    arguments: Arguments,
+    terminal: Arc<Terminal>,
+    started: Instant,
+) -> anyhow::Result<()> {
+    let this = Invocation { home: Home::from_env()?, folder: arguments.folder, terminal, started };
+    match arguments.command {
+        Command::Ask { question, options } => this.start(question, options, true).await,
+        Command::Run { task, options } => this.start(task, options, false).await,
+        Command::Resume { id, message, options } => this.resume(id, message, options).await,
+        Command::Undo => this.undo(),
+        Command::Trace { id, json } => this.trace(id.as_deref(), json),
+        Command::Index { wait, json } => this.index(wait, json).await,
+        Command::Search { query, limit, json } => this.search(&query, limit, json).await,
+        Command::Serve { listen } => this.serve(listen).await,
+        Command::Token(TokenCommand::Create { name, team }) => {
+            this.create_token(&name, &team).await
+        }
+        Command::Key(KeyCommand::Export) => this.export_key(),
+        Command::Prompts => this.copy_prompts(),
+        Command::Status => this.status().await,
+        Command::Stop => this.stop().await,
+        Command::PrivateServer { fingerprint } => {
+            in_background(this.private_server(fingerprint)).await
+        }
+        Command::Watcher { fingerprint, server } => {
+            let watch =
+                async { ibeam_client::watcher::serve(this.project()?, fingerprint, server).await };
+            in_background(watch).await
+        }
+    }
+}
+
+impl Invocation {
+    fn project(&self) -> anyhow::Result<Project> {
+        Project::open(&self.home, &self.folder)
+    }
+
+    fn server(&self) -> anyhow::Result<ServerAddress> {
+        ServerAddress::from_env(&self.home, &ibeam_server::environment())
+    }
+
+    /// Starts what a command that uses the index needs. `agreed` spares the user any question.
+    async fn connect(
+        &self,
+        project: &Project,
+        agreed: bool,
+    ) -> anyhow::Result<(Connection, WatcherHandle)> {
+        if !agreed && let Some(text) = project.indexing_question() {
+            let question = Question { text, needs_person: false };
+            ensure!(
+                tokio::task::block_in_place(|| self.terminal.ask(&question)) == Answer::Yes,
+                "this large folder was not indexed; pick a project with -C DIR, or run `ibeam index`"
+            );
+        }
+        project.allow_indexing()?;
+        project.connect(self.server()?).await
+    }
+}
+
+async fn in_background(process: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    start_log();
+    process.await.inspect_err(ibeam_host::daemon::report_failure)
+}
+
+/// Only ibeam's own messages are logged: libraries' may quote what they were given.
+fn start_log() {
+    use tracing_subscriber::filter::{LevelFilter, Targets};
+    use tracing_subscriber::prelude::*;
+
+    let log =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let ours = Targets::new().with_target("ibeam", LevelFilter::INFO);
+    tracing_subscriber::registry().with(log).with(ours).init();
+}
+
+/// Takes over Ctrl-C and `SIGTERM` at once, and completes at the first of either.
+fn interruption() -> anyhow::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut stop) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = stop.recv() => {}
+        }
+    })
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,102 @@
+//! All that the command prints and asks. Results go to standard output, the rest to standard error.
+//!
+//! Invariant: text from a model, a file or a server reaches a terminal with no control characters.
+
+mod events;
+mod screen;
+
+use std::io::IsTerminal;
+
+use ibeam_client::{Event, Frontend};
+use ibeam_tools::{Answer, Question};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+pub use self::events::describe_model;
+use self::screen::{Screen, Style};
+
+pub struct Terminal {
+    /// Whether a run's events are printed as JSON.
+    json: bool,
+    screen: Mutex<Screen>,
+    /// Held while a question is open, so that two never share an answer.
+    asking: Mutex<()>,
+}
+
+impl Terminal {
+    pub fn new(json: bool) -> Self {
+        Self { json, screen: Mutex::new(Screen::new()), asking: Mutex::new(()) }
+    }
+
+    pub fn print(&self, line: &str) {
+        self.screen.lock().result(Style::Plain, &format!("{line}\n"));
+    }
+
+    pub fn print_heading(&self, line: &str) {
+        self.screen.lock().result(Style::Bold, &format!("{line}\n"));
+    }
+
+    pub fn print_json(&self, value: &Value) {
+        self.screen.lock().json(value);
+    }
+
+    pub fn remark(&self, line: &str) {
+        self.screen.lock().remark(Style::Dim, line);
+    }
+
+    /// `None` if the input has ended.
+    pub fn read_line(&self, prompt: &str) -> Option<String> {
+        let _asking = self.asking.lock();
+        self.screen.lock().prompt(prompt);
+        let line = std::io::stdin().lines().next().and_then(Result::ok);
+        self.screen.lock().prompt_answered(line.is_some() && std::io::stdin().is_terminal());
+        line.map(|line| line.trim().to_owned())
+    }
+
+    pub fn done(&self, conversation: &str, ttlt_ms: u64) {
+        if self.json {
+            self.print_json(
+                &json!({ "type": "done", "conversation": conversation, "ttlt_ms": ttlt_ms }),
+            );
+        } else {
+            self.remark(&format!("{:.1} s, conversation {conversation}", ttlt_ms as f64 / 1000.0));
+        }
+    }
+
+    /// Fails if results could not be written, unless their reader only stopped listening.
+    pub fn finish(&self) -> anyhow::Result<()> {
+        self.screen.lock().finish()
+    }
+
+    pub fn fail(&self, error: &anyhow::Error) {
+        let mut screen = self.screen.lock();
+        if self.json {
+            screen.json(&json!({ "type": "error", "message": format!("{error:#}") }));
+        }
+        screen.remark(Style::Red, &format!("ibeam: {error:#}"));
+        // A tool that is still finishing must not print after the last word.
+        screen.close();
+    }
+}
+
+impl Frontend for Terminal {
+    fn show(&self, event: Event<'_>) {
+        let mut screen = self.screen.lock();
+        match events::to_json(&event).filter(|_| self.json) {
+            Some(value) => screen.json(&value),
+            None => events::draw(&event, &mut screen),
+        }
+    }
+
+    fn ask(&self, question: &Question) -> Answer {
+        // Otherwise `yes | ibeam run` would count as a person.
+        if question.needs_person && !std::io::stdin().is_terminal() {
+            return Answer::None;
+        }
+        match self.read_line(&format!("{} [y/N]", question.text)).map(|it| it.to_lowercase()) {
+            Some(answer) if matches!(answer.as_str(), "y" | "yes") => Answer::Yes,
+            Some(_) => Answer::No,
+            None => Answer::None,
+        }
+    }
+}
