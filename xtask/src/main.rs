@@ -1,1 +1,29 @@
-fn main() {}
+//! `cargo xtask`: benchmarks, packaging and the install check.
+
+mod bench;
+mod build;
+mod install_check;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run a benchmark on a release build, and fail if it misses its target
+    Bench {
+        #[arg(value_enum, default_value_t)]
+        which: bench::Which,
+    },
+    /// Build an archive of ibeam and its engine, and print its path
+    Package,
+    /// Install from the archive and with `cargo install --git`, and run the main job with each
+    InstallCheck,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench { which } => bench::run(which),
+        Task::Package => build::package().map(|archive| println!("{}", archive.display())),
+        Task::InstallCheck => install_check::run(),
+    }
+}

@@ -14,11 +14,12 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 6] = built_in!(
+const BUILT_IN: [(&str, &str); 7] = built_in!(
     "system.j2",
     "task.j2",
     "small_choose.j2",
     "small_rewrite.j2",
+    "small_append.j2",
     "small_create.j2",
     "small_answer.j2"
 );

@@ -1,6 +1,7 @@
 //! Splits code, paths and queries into words, the same way on client and server.
 //!
-//! Stored terms are hashes of these words, so a change here needs a new segment format version.
+//! Stored terms are hashes of these words, so a change in how they are split needs a new segment
+//! format version.
 
 /// Runs of letters, digits and underscores.
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
@@ -32,4 +33,41 @@ fn first_word_len(text: &str) -> usize {
         previous = Some(character);
     }
     text.len()
+}
+
+/// The tokens of a sentence that may name files, such as `src/app.py`, `README` or `Makefile`.
+pub struct Mentions(Vec<String>);
+
+impl Mentions {
+    pub fn new(text: &str) -> Self {
+        let tokens = text
+            .split(|character: char| {
+                character.is_whitespace() || "`'\"(),:;?!@".contains(character)
+            })
+            .map(|token| token.trim_end_matches('.').trim_start_matches("./"))
+            .filter(|token| !token.is_empty());
+        Self(tokens.map(str::to_owned).collect())
+    }
+
+    pub fn names(&self, path: &str) -> bool {
+        let stem = file_stem(path);
+        // A bare word names a file only if that is written in capitals, as README is.
+        let is_shouted = stem.len() > 3 && !stem.contains(char::is_lowercase);
+        self.0.iter().any(|token| {
+            let above = path.strip_suffix(token);
+            above.is_some_and(|above| above.is_empty() || above.ends_with('/'))
+                || (is_shouted && token.eq_ignore_ascii_case(stem))
+        })
+    }
+}
+
+/// A file's name up to its first dot, not counting one that it starts with.
+pub fn file_stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.split('.').find(|part| !part.is_empty()).unwrap_or(name)
+}
+
+pub fn is_prose_file(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map(|(_, extension)| extension);
+    matches!(extension, Some("md" | "mdx" | "rst" | "txt" | "adoc")) || path.ends_with("README")
 }

@@ -8,6 +8,8 @@
 
 mod model;
 mod network;
+mod sandbox;
 
 pub use model::{Gate, Request, ScriptedModel, Step};
 pub use network::{ClosedPort, DelayProxy, delay_proxy};
+pub use sandbox::{Outcome, Sandbox, SharedServer};

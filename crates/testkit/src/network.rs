@@ -7,13 +7,17 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 
 /// A TCP relay. Dropping it refuses new connections; open ones last until either end closes.
 pub struct DelayProxy {
     address: SocketAddr,
     stopped: Arc<AtomicBool>,
+    sent: Tape,
 }
+
+type Tape = Arc<Mutex<Vec<u8>>>;
 
 /// Relays to `target`, holding every byte for `one_way` in each direction. Throughput is not
 /// limited, and TCP's own handshake is not delayed.
@@ -21,11 +25,12 @@ pub fn delay_proxy(target: SocketAddr, one_way: Duration) -> DelayProxy {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free loopback port");
     let address = listener.local_addr().expect("the listener's address");
     let stopped = Arc::new(AtomicBool::new(false));
-    let proxy = DelayProxy { address, stopped: stopped.clone() };
+    let sent = Tape::default();
+    let proxy = DelayProxy { address, stopped: stopped.clone(), sent: sent.clone() };
     thread::spawn(move || {
         for client in listener.incoming().take_while(|_| !stopped.load(Ordering::SeqCst)) {
             // A failure closes the client's connection, which is how the client learns of it.
-            let _ = client.and_then(|client| relay(client, target, one_way));
+            let _ = client.and_then(|client| relay(client, target, one_way, &sent));
         }
     });
     proxy
@@ -34,6 +39,11 @@ pub fn delay_proxy(target: SocketAddr, one_way: Duration) -> DelayProxy {
 impl DelayProxy {
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Every byte that clients have sent through it.
+    pub fn sent(&self) -> Vec<u8> {
+        self.sent.lock().clone()
     }
 }
 
@@ -45,23 +55,24 @@ impl Drop for DelayProxy {
     }
 }
 
-fn relay(client: TcpStream, target: SocketAddr, delay: Duration) -> io::Result<()> {
+fn relay(client: TcpStream, target: SocketAddr, delay: Duration, sent: &Tape) -> io::Result<()> {
     let server = TcpStream::connect(target)?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    copy_late(client.try_clone()?, server.try_clone()?, delay);
-    copy_late(server, client, delay);
+    copy_late(client.try_clone()?, server.try_clone()?, delay, Some(sent.clone()));
+    copy_late(server, client, delay, None);
     Ok(())
 }
 
 /// Uses threads because Tokio's timers round up to a millisecond.
-fn copy_late(mut from: TcpStream, mut to: TcpStream, delay: Duration) {
+fn copy_late(mut from: TcpStream, mut to: TcpStream, delay: Duration, tape: Option<Tape>) {
     let (sender, in_flight) = mpsc::channel();
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         loop {
             // The end of the stream travels too, as an empty packet.
             let length = from.read(&mut buffer).unwrap_or(0);
+            tape.iter().for_each(|tape| tape.lock().extend(&buffer[..length]));
             let packet = (Instant::now() + delay, buffer[..length].to_vec());
             if sender.send(packet).is_err() || length == 0 {
                 break;

@@ -6,6 +6,7 @@
 
 mod candidates;
 mod fenced;
+mod region;
 
 use async_stream::try_stream;
 use futures::{StreamExt, stream};
@@ -15,7 +16,7 @@ use ibeam_protocol::chat::{ToolResult, Usage};
 use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, numbered_lines};
 use serde_json::json;
 
-use self::candidates::candidates;
+use self::candidates::{candidates, is_appending};
 use self::fenced::Fenced;
 use super::Events;
 use crate::{AgentError, Prompts};
@@ -24,6 +25,7 @@ use crate::{AgentError, Prompts};
 const ANSWER_CONTEXT_BYTES: usize = 3000;
 const ANSWER_EXCERPTS: usize = 3;
 const ANSWER_TOKENS: u32 = 160;
+const ADDITION_TOKENS: u32 = 300;
 const CHOICE_TOKENS: u32 = 128;
 
 pub(super) fn next_reply(
@@ -37,8 +39,13 @@ pub(super) fn next_reply(
     match last_call {
         _ if read_only => model.answer(),
         Some((Tool::ReadFile { path, .. }, read)) if !read.is_error => {
-            let region = numbered_lines(&read.text).map(|(_, line)| format!("{line}\n")).collect();
-            model.rewrite(path, region)
+            let region: String =
+                numbered_lines(&read.text).map(|(_, line)| format!("{line}\n")).collect();
+            if is_appending(&task.instruction, &path) && !region.trim().is_empty() {
+                model.append(path, region)
+            } else {
+                model.rewrite(path, region)
+            }
         }
         Some((Tool::ReadFile { path, .. }, read)) if read.text.ends_with(NO_SUCH_FILE) => {
             model.rewrite(path, String::new())
@@ -83,24 +90,30 @@ impl SmallModel<'_> {
         if files.is_empty() {
             return Err(beyond("No file matches the task"));
         }
-        let listed: Vec<_> = files
-            .iter()
-            .map(|file| json!({ "path": file.path, "preview": file.preview }))
-            .collect();
-        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
-        let mut request = self.request("small_choose.j2", json!({ "files": listed }))?;
+        let listed = files.iter().map(|it| json!({ "path": it.path, "preview": it.preview }));
+        let choices =
+            files.iter().zip(1..).map(|(it, number)| json!({ "result": number, "path": it.path }));
+        let mut request =
+            self.request("small_choose.j2", json!({ "files": Vec::from_iter(listed) }))?;
         request.max_tokens = Some(CHOICE_TOKENS);
-        request.json_schema = Some(json!({
-            "type": "object",
-            "properties": { "path": { "type": "string", "enum": paths } },
-            "required": ["path"],
-            "additionalProperties": false,
-        }));
+        request.json_schema = Some(json!({ "type": "object", "enum": Vec::from_iter(choices) }));
         Ok(self.ask(request, Shown::Nothing, move |said, _| {
             let choice: serde_json::Value = serde_json::from_str(said).unwrap_or_default();
             let file = files.into_iter().find(|file| choice["path"] == file.path.as_str());
             let file = file.ok_or_else(|| beyond("The model named none of the files offered"))?;
             Ok(ChatEvent::Call(file.read().to_call()))
+        }))
+    }
+
+    /// Asked to rewrite prose with something added, a small model only copies it.
+    fn append(&self, path: String, ending: String) -> Result<Events, AgentError> {
+        let mut request = self.request("small_append.j2", json!({ "path": path }))?;
+        request.max_tokens = Some(ADDITION_TOKENS);
+        Ok(self.ask(request, Shown::After(String::new()), move |said, finish| {
+            refuse_unfinished(finish)?;
+            let old = ending.trim_end_matches('\n').to_owned();
+            let new = format!("{old}\n\n{}", said.trim());
+            Ok(ChatEvent::Call(Tool::ReplaceText { path, old, new }.to_call()))
         }))
     }
 
@@ -113,9 +126,7 @@ impl SmallModel<'_> {
         let mut request = self.request(template, variables)?;
         fenced.constrain(&mut request);
         Ok(self.ask(request, Shown::After(fenced.opening_text()), move |said, finish| {
-            if matches!(finish, Finish::Length) {
-                return Err(beyond("The model's rewrite never ended, so it was not written"));
-            }
+            refuse_unfinished(finish)?;
             let new = fenced.body(said);
             let (old, new) = (region.trim_end_matches('\n'), new.trim_end_matches('\n'));
             let tool = if old == new {
@@ -203,6 +214,13 @@ enum Shown {
 fn say(text: String) -> Events {
     let end = ChatEvent::Finished { reason: Finish::Stop, usage: Usage::default() };
     stream::iter([Ok(ChatEvent::Text(text)), Ok(end)]).boxed()
+}
+
+fn refuse_unfinished(finish: Finish) -> Result<(), AgentError> {
+    match finish {
+        Finish::Length => Err(beyond("The model's text never ended, so it was not written")),
+        Finish::Stop => Ok(()),
+    }
 }
 
 fn beyond(cause: &str) -> AgentError {

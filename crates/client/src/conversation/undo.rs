@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use ibeam_protocol::agent::record;
+use ibeam_protocol::tools::INTERRUPTED;
 use ibeam_tools::{Change, Undone};
 
 use super::Transcript;
@@ -74,6 +75,14 @@ fn undoable(transcript: &Transcript) -> Option<TaskChanges> {
             }
             Entry::Undone { task } => {
                 tasks.get_mut(*task).into_iter().for_each(|it| it.changes.clear())
+            }
+            // A write that failed changed nothing. After an interruption, only the disk can tell.
+            Entry::Record(record::Kind::Result(result))
+                if result.is_error && result.text != INTERRUPTED =>
+            {
+                if let Some(task) = tasks.last_mut() {
+                    task.changes.retain(|change| change.call_id != result.call_id);
+                }
             }
             Entry::Record(_) | Entry::Ended(_) => {}
         }

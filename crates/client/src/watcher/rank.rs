@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::watcher::Hit;
-use ibeam_protocol::words;
+use ibeam_protocol::words::{self, Mentions, file_stem, is_prose_file};
 use ibeam_workspace::IndexedFile;
 
 const MAX_PATH_MATCHES: usize = 20;
@@ -15,6 +15,7 @@ const NAME_MATCHES: f32 = 0.4;
 const FOLDER_MATCHES: f32 = 0.1;
 const DEFINES_SYMBOL: f32 = 0.6;
 const DEFINES_WORDS: f32 = 0.3;
+const HAS_QUOTATION: f32 = 0.6;
 
 // A score is multiplied by these.
 const TEST_OR_EXAMPLE: f32 = 0.5;
@@ -26,7 +27,6 @@ const SIDE_WORDS: [&str; 12] = [
     "test", "tests", "testdata", "spec", "fixtures", "example", "examples", "sample", "samples",
     "bench", "benches", "vendor",
 ];
-const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdx", "rst", "txt", "adoc"];
 const DEFINING_WORDS: [&str; 13] = [
     "fn",
     "def",
@@ -46,8 +46,7 @@ const DEFINING_WORDS: [&str; 13] = [
 /// How likely a file is to be what someone wants, from its path alone.
 pub(super) fn usefulness(path: &str) -> f32 {
     let is_side = words_of(path).any(|word| SIDE_WORDS.contains(&word.to_lowercase().as_str()));
-    let is_prose = path.rsplit_once('.').is_some_and(|(_, it)| PROSE_EXTENSIONS.contains(&it));
-    let kind = match (is_side, is_prose) {
+    let kind = match (is_side, is_prose_file(path)) {
         (true, _) => TEST_OR_EXAMPLE,
         (false, true) => PROSE,
         (false, false) => 1.0,
@@ -57,10 +56,11 @@ pub(super) fn usefulness(path: &str) -> f32 {
 
 pub(super) struct Query {
     words: HashSet<String>,
-    /// Its tokens that may be paths, such as `src/app.py`, `README` or `Makefile`.
-    names: Vec<String>,
+    mentions: Mentions,
     /// Its identifiers that don't read as plain words.
     symbols: HashSet<String>,
+    /// What it has between quotation marks or backticks.
+    quotations: Vec<String>,
 }
 
 impl Query {
@@ -69,16 +69,13 @@ impl Query {
         let symbols = words::identifiers(text).filter(|it| {
             is_alone || it.contains('_') || it.chars().skip(1).any(char::is_uppercase)
         });
-        let names = text
-            .split(|character: char| {
-                character.is_whitespace() || "`'\"(),:;?!@".contains(character)
-            })
-            .map(|token| token.trim_end_matches('.').trim_start_matches("./"))
-            .filter(|token| !token.is_empty());
+        let quotations =
+            ['"', '`'].into_iter().flat_map(|mark| text.split(mark).skip(1).step_by(2));
         Self {
             words: words_of(text).filter(|word| word.len() > 2).map(singular).collect(),
-            names: names.map(str::to_owned).collect(),
+            mentions: Mentions::new(text),
             symbols: symbols.map(str::to_owned).collect(),
+            quotations: quotations.filter(|it| it.len() > 2).map(str::to_owned).collect(),
         }
     }
 
@@ -101,8 +98,8 @@ impl Query {
         for hit in &mut hits {
             let Some(Excerpt { path, text, .. }) = &hit.excerpt else { continue };
             let prior =
-                if self.names_file(path) { usefulness(path).sqrt() } else { usefulness(path) };
-            hit.score = (hit.score + self.path_score(path) + self.definition_score(text)) * prior;
+                if self.mentions.names(path) { usefulness(path).sqrt() } else { usefulness(path) };
+            hit.score = (hit.score + self.path_score(path) + self.text_score(text)) * prior;
         }
         hits.sort_by(best_first);
         let mut weights = HashMap::new();
@@ -117,26 +114,13 @@ impl Query {
         hits
     }
 
-    fn names_file(&self, path: &str) -> bool {
-        let (_, name, stem) = split_path(path);
-        self.names.iter().any(|token| {
-            let is_tail =
-                path.strip_suffix(token).is_some_and(|up| up.is_empty() || up.ends_with('/'));
-            // A bare word names a file only if that is written in capitals, as README is.
-            let is_shouted = !stem.contains(char::is_lowercase) && stem.len() > 3;
-            (is_tail && token.len() >= name.len())
-                || (is_shouted && token.eq_ignore_ascii_case(stem))
-        })
-    }
-
     fn path_score(&self, path: &str) -> f32 {
-        let (folder, _, stem) = split_path(path);
-        let parent = folder.rsplit('/').next().unwrap_or_default();
-        let named = if self.names_file(path) { FILE_NAMED } else { 0.0 };
+        let (stem, parent) = (file_stem(path), path.rsplit('/').nth(1).unwrap_or_default());
+        let named = if self.mentions.names(path) { FILE_NAMED } else { 0.0 };
         named + NAME_MATCHES * self.share_of(stem) + FOLDER_MATCHES * self.share_of(parent)
     }
 
-    fn definition_score(&self, text: &str) -> f32 {
+    fn text_score(&self, text: &str) -> f32 {
         let defined = text.lines().filter_map(defined_name).map(|name| {
             if self.symbols.contains(name) {
                 DEFINES_SYMBOL
@@ -144,7 +128,8 @@ impl Query {
                 DEFINES_WORDS * self.share_of(name).powi(2)
             }
         });
-        defined.fold(0.0, f32::max)
+        let is_quoted = self.quotations.iter().any(|quotation| text.contains(quotation));
+        defined.fold(0.0, f32::max) + if is_quoted { HAS_QUOTATION } else { 0.0 }
     }
 
     /// The share of a name's words that the query has.
@@ -164,12 +149,6 @@ fn defined_name(line: &str) -> Option<&str> {
     let mut previous = first;
     let is_code = line.trim_start().starts_with(first);
     identifiers.find(|it| is_code && DEFINING_WORDS.contains(&std::mem::replace(&mut previous, it)))
-}
-
-/// The folder, the file's name, and that name up to its first dot.
-fn split_path(path: &str) -> (&str, &str, &str) {
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    (folder, name, name.split('.').find(|part| !part.is_empty()).unwrap_or(name))
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {

@@ -2,45 +2,77 @@
 
 use ibeam_protocol::agent::{Excerpt, Task};
 use ibeam_protocol::tools::Tool;
+use ibeam_protocol::words::{self, Mentions, is_prose_file};
 
-const MAX_CANDIDATES: usize = 4;
-/// Past this, a small model starts dropping lines, and takes minutes.
-const MAX_REGION_LINES: u32 = 40;
-const WHOLE_FILE_LINES: u32 = 25;
+use super::region::regions;
+
+/// With more to choose from, SmolLM2-1.7B did worse than taking the likeliest every time.
+const MAX_CANDIDATES: usize = 2;
 const PREVIEW_BYTES: usize = 100;
+/// Enough of a file's end to stand in it only once.
+const ENDING_LINES: u32 = 10;
 
 pub(super) struct Candidate {
     pub(super) path: String,
     pub(super) preview: String,
-    lines: (u32, u32),
+    /// `None` for a file that is to be created.
+    lines: Option<(u32, u32)>,
 }
 
 impl Candidate {
+    /// A new file is read too: search may have missed it, and it must not be overwritten unread.
     pub(super) fn read(self) -> Tool {
-        let (start, end) = self.lines;
-        Tool::ReadFile { path: self.path, start_line: Some(start), end_line: Some(end) }
-    }
-
-    fn of(excerpt: &Excerpt) -> Self {
-        let (start, end) = match excerpt.file_lines {
-            ..=WHOLE_FILE_LINES => (1, WHOLE_FILE_LINES),
-            _ => (excerpt.start_line, excerpt.end_line),
-        };
-        let first = excerpt.text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or("");
-        Self {
-            path: excerpt.path.clone(),
-            preview: first[..first.floor_char_boundary(PREVIEW_BYTES)].to_owned(),
-            lines: (start, end.min(start.saturating_add(MAX_REGION_LINES - 1))),
-        }
+        let (start_line, end_line) = self.lines.unzip();
+        Tool::ReadFile { path: self.path, start_line, end_line }
     }
 }
 
+/// The likeliest comes last, where a small model tends to look.
 pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
-    let mut files: Vec<Candidate> = Vec::new();
-    for excerpt in task.hits.iter().chain(&task.open_files) {
-        if files.len() < MAX_CANDIDATES && files.iter().all(|file| file.path != excerpt.path) {
-            files.push(Candidate::of(excerpt));
-        }
+    let instruction = &task.instruction;
+    let mut excerpts: Vec<&Excerpt> = task.hits.iter().chain(&task.open_files).collect();
+    let is_found = |path: &&str| excerpts.iter().any(|excerpt| excerpt.path == *path);
+    if let Some(path) = file_to_create(instruction).filter(|path| !is_found(path)) {
+        return vec![Candidate { path: path.to_owned(), preview: "(new)".to_owned(), lines: None }];
     }
-    files
+    let mentions = Mentions::new(instruction);
+    if let Some(&named) = excerpts.iter().find(|excerpt| mentions.names(&excerpt.path)) {
+        excerpts.retain(|excerpt| excerpt.path == named.path);
+    }
+
+    let likeliest = regions(instruction, &excerpts).into_iter().take(MAX_CANDIDATES).rev();
+    let candidates = likeliest.map(|region| {
+        let file = excerpts.iter().find(|excerpt| excerpt.path == region.path);
+        let lines = match file.map(|excerpt| excerpt.file_lines) {
+            Some(last) if is_appending(instruction, &region.path) => {
+                (last.saturating_sub(ENDING_LINES) + 1, last)
+            }
+            _ => (region.start_line, region.end_line),
+        };
+        let line = &region.best_line;
+        let preview = line[..line.floor_char_boundary(PREVIEW_BYTES)].to_owned();
+        Candidate { path: region.path, preview, lines: Some(lines) }
+    });
+    candidates.collect()
+}
+
+/// Whether the task adds to a prose file, and names no place in it but its end.
+pub(super) fn is_appending(instruction: &str, path: &str) -> bool {
+    const PLACES: [&str; 9] =
+        ["under", "below", "after", "above", "before", "top", "start", "beginning", "list"];
+    let instruction = instruction.to_lowercase();
+    let has_any = |wanted: &[&str]| words::identifiers(&instruction).any(|it| wanted.contains(&it));
+    is_prose_file(path) && has_any(&["add", "append"]) && !has_any(&PLACES)
+}
+
+/// The file in a task such as "create hello.py, which…" or "add a new file docs/faq.md".
+fn file_to_create(instruction: &str) -> Option<&str> {
+    const LEAD_INS: [&str; 9] =
+        ["a", "an", "the", "new", "file", "script", "module", "called", "named"];
+    let mut tokens =
+        instruction.split_whitespace().map(|it| it.trim_matches([',', ':', '`', '"', '\'']));
+    tokens.find(|verb| ["create", "add", "write"].contains(&verb.to_lowercase().as_str()))?;
+    let name = tokens.find(|token| !LEAD_INS.contains(token))?.trim_end_matches('.');
+    let (_, extension) = name.rsplit_once('.')?;
+    extension.chars().all(|character| character.is_ascii_lowercase()).then_some(name)
 }

@@ -1,0 +1,75 @@
+use crate::*;
+
+fn small(steps: Vec<Step>) -> (Sandbox, ScriptedModel) {
+    let (sandbox, model) = scripted(steps);
+    sandbox.use_model(&model, "openai", "profile = \"small\"");
+    (sandbox, model)
+}
+
+fn choose(path: &str) -> Step {
+    say(&json!({ "path": path }).to_string())
+}
+
+fn long_file(limit: u32) -> String {
+    let filler: String =
+        (0..40).map(|it| format!("def helper_{it}():\r\n    pass\r\n\r\n")).collect();
+    format!("{filler}def page_limit():\r\n    return {limit}\r\n\r\n{filler}")
+}
+
+#[test]
+fn in_a_long_file_only_the_region_is_rewritten() {
+    let (sandbox, model) = small(vec![choose("long.py"), say(" page_limit():\n    return 20")]);
+    sandbox.write("long.py", long_file(10));
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "make page_limit return 20"]).succeeded();
+    assert_eq!(sandbox.read("long.py").unwrap(), long_file(20));
+    assert_eq!(model.requests().len(), 2);
+    assert!(!json!(messages(&model, 1)).to_string().contains("helper_"));
+    sandbox.ibeam(&["undo"]).succeeded();
+    assert_eq!(sandbox.read("long.py").unwrap(), long_file(10));
+}
+
+#[test]
+fn a_rewrite_that_is_cut_short_is_never_written() {
+    let (sandbox, _model) = small(vec![choose("src/net.py"), say(" fetch(url").cut_by_limit()]);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "rename fetch_with_retries"]).failed_with("only small edits");
+    assert_eq!(sandbox.read("src/net.py").unwrap(), RETRY_PY);
+}
+
+#[test]
+fn a_file_that_the_task_names_can_be_created() {
+    let (sandbox, _model) = small(vec![choose("bin/hi.py"), say("print('hi')")]);
+    sandbox.ibeam(&["run", "--yes", "Create a script bin/hi.py that prints hi"]).succeeded();
+    assert_eq!(sandbox.read("bin/hi.py").unwrap(), "print('hi')\n");
+}
+
+/// Needs `ibeam-engine`, which `cargo test --workspace` builds beside `ibeam`.
+#[test]
+fn the_real_engine_answers_with_citations_and_is_restarted_when_it_dies() {
+    let sandbox = sandbox();
+    sandbox.configure(
+        "[[deployment]]\nname = \"local\"\napi = \"engine\"\n\
+         model = \"HuggingFaceTB/SmolLM2-135M-Instruct\"\n",
+    );
+    sandbox.ibeam(&["index", "--wait"]).succeeded();
+    for _ in 0..2 {
+        let ask = sandbox.ibeam(&["ask", "--json", "where are retries handled?"]).succeeded();
+        assert!(ask.events("model")[0]["code_goes_to"].is_null());
+        assert!(ask.events("text").len() > 3, "not streamed: {ask:?}");
+        assert_has(&ask.stdout, "src/net.py:1");
+
+        let mut children = sandbox.command_for(Path::new("pgrep"));
+        children.args(["-P", &server_pid(&sandbox).to_string()]);
+        let engine = Outcome::of(children.spawn().unwrap()).succeeded().stdout;
+        signal(engine.trim().parse().unwrap(), rustix::process::Signal::KILL);
+    }
+}
+
+#[test]
+fn an_addition_to_prose_goes_at_its_end() {
+    let (sandbox, _model) = small(vec![choose("README.md"), say("Knock, knock.\n")]);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "add a joke to the README"]).succeeded();
+    assert_eq!(sandbox.read("README.md").unwrap(), "# Demo\n\nA small project.\n\nKnock, knock.\n");
+}
