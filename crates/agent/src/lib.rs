@@ -36,6 +36,8 @@ pub enum AgentError {
     CutOff,
     #[error("the model ended its reply without saying anything; try again, or try another model")]
     NoReply,
+    #[error("a small model can't work without search, which failed: {0}")]
+    NoSearch(String),
     #[error(
         "{0}. This small model manages only small edits to one file: name the file and the change, or set up a larger model"
     )]

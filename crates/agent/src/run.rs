@@ -56,6 +56,10 @@ impl Agent {
         if let Some(task) = start.task {
             history.push(record::Kind::Prompt(self.prompts.prompt(task)?));
         }
+        // Providers take a request that ends with their own words for a prefill, or refuse it.
+        if let Some(record::Kind::Reply(_)) = history.last() {
+            history.push(record::Kind::Note("Carry on.".to_owned()));
+        }
         for record in &history[known..] {
             send(&client, Outgoing::Record(record.clone().into())).await?;
         }
@@ -126,7 +130,8 @@ impl Run<'_> {
                 self.timeline.mark_wait(&wait);
             }
             let calls: Vec<_> = draft.reply.calls().cloned().collect();
-            if draft.reply.parts.is_empty() && !draft.was_cut && self.steps == 1 {
+            // Silence after a write is a way to finish. Otherwise the user is owed an answer.
+            if draft.reply.parts.is_empty() && !draft.was_cut && !self.has_just_written() {
                 return Err(AgentError::NoReply);
             }
             self.record(record::Kind::Reply(draft.reply)).await?;
@@ -176,6 +181,10 @@ impl Run<'_> {
             profile::next_reply(&self.route, &self.agent.prompts, &self.history, self.read_only);
         self.history.truncate(known);
         events.map(Step::start)
+    }
+
+    fn has_just_written(&self) -> bool {
+        matches!(self.history.last(), Some(record::Kind::Result(it)) if it.text == WRITE_SUCCEEDED)
     }
 
     /// A repeated call is never guessed, because it may earn a warning that the guess would lack.

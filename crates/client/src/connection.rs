@@ -74,11 +74,11 @@ impl ServerAddress {
         }
     }
 
-    /// The server's host, unless that is this machine.
-    pub(crate) fn remote_host(&self) -> Option<&str> {
+    /// Even a loopback address may be a tunnel to another machine.
+    pub fn shared_host(&self) -> Option<&str> {
         match self {
-            Self::Shared(url) if !is_loopback(url) => url.host_str(),
-            _ => None,
+            Self::Shared(url) => Some(url.authority()),
+            Self::Private(_) => None,
         }
     }
 }
@@ -119,7 +119,8 @@ impl Interceptor for Token {
 
 type Transport = InterceptedService<Channel, Token>;
 
-/// One HTTP/2 connection, made at the first call and again whenever it has been lost.
+/// One HTTP/2 connection, made at the first call and again whenever it has been lost. It never starts
+/// a server, or a watcher with an outdated environment could bring an outdated one back.
 #[derive(Clone)]
 pub struct Connection {
     address: ServerAddress,
@@ -127,12 +128,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(home: &Home, address: ServerAddress) -> anyhow::Result<Self> {
+    pub fn new(address: ServerAddress) -> anyhow::Result<Self> {
         let transport = match &address {
             ServerAddress::Private(daemon) => {
-                let channel =
-                    rpc::daemon_channel(home, daemon, vec![PRIVATE_SERVER_COMMAND.into()]);
-                InterceptedService::new(channel, Token(None))
+                InterceptedService::new(rpc::daemon_channel(daemon, None), Token(None))
             }
             ServerAddress::Shared(url) => InterceptedService::new(shared_channel(url)?, token()?),
         };

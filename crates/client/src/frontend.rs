@@ -11,8 +11,11 @@ pub trait Frontend: Send + Sync {
 
 #[derive(Debug)]
 pub enum Event<'a> {
-    /// `remote_host` is where code goes, be that the model's host or a shared server.
-    Model(&'a ModelChoice),
+    /// `server` is a shared server's host, through which all code goes.
+    Model {
+        choice: &'a ModelChoice,
+        server: Option<&'a str>,
+    },
     Notice(&'a str),
     /// A `total` of zero is unknown.
     Progress {

@@ -79,13 +79,12 @@ impl Project {
         server: ServerAddress,
     ) -> anyhow::Result<(Connection, WatcherHandle)> {
         if let ServerAddress::Private(daemon) = &server {
-            // Here, so that a server that can't start is this command's error, not the watcher's.
             daemon.connect(&self.home, &[crate::PRIVATE_SERVER_COMMAND.into()]).await?;
             daemon.retire_outdated();
         }
         let watcher = self.watcher_for(&server)?;
         watcher.retire_outdated();
-        Ok((Connection::new(&self.home, server.clone())?, self.handle(&watcher, &server)))
+        Ok((Connection::new(server.clone())?, self.handle(&watcher, &server)))
     }
 
     pub async fn running_watcher(&self, server: &ServerAddress) -> Option<WatcherHandle> {
@@ -114,7 +113,7 @@ impl Project {
             "--server".into(),
             server.fingerprint().into(),
         ];
-        WatcherHandle::new(rpc::daemon_channel(&self.home, watcher, arguments))
+        WatcherHandle::new(rpc::daemon_channel(watcher, Some((self.home.clone(), arguments))))
     }
 
     pub(crate) fn state(&self) -> PathBuf {

@@ -3,24 +3,30 @@
 use std::error::Error;
 use std::ffi::OsString;
 
+use anyhow::Context;
 use hyper_util::rt::TokioIo;
 use ibeam_host::daemon::Daemon;
 use ibeam_host::home::Home;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 
-/// A channel that starts its process whenever it finds none running.
-pub(crate) fn daemon_channel(home: &Home, daemon: &Daemon, arguments: Vec<OsString>) -> Channel {
-    let target = (home.clone(), daemon.clone(), arguments);
-    Endpoint::from_static("http://localhost").connect_with_connector_lazy(tower::service_fn(
-        move |_| {
-            let (home, daemon, arguments) = target.clone();
-            async move {
-                let stream = daemon.connect(&home, &arguments).await;
-                stream.map(TokioIo::new).map_err(|error| StartFailure(format!("{error:#}")))
-            }
-        },
-    ))
+/// With a `start`, which is a home and arguments, it starts its process whenever it finds none.
+pub(crate) fn daemon_channel(daemon: &Daemon, start: Option<(Home, Vec<OsString>)>) -> Channel {
+    let target = (daemon.clone(), start);
+    let connect = move |_| {
+        let (daemon, start) = target.clone();
+        async move {
+            let stream = match start {
+                Some((home, arguments)) => daemon.connect(&home, &arguments).await,
+                None => {
+                    daemon.try_connect().await.context("ibeam's server has stopped; run this again")
+                }
+            };
+            stream.map(TokioIo::new).map_err(|error| StartFailure(format!("{error:#}")))
+        }
+    };
+    Endpoint::from_static("http://localhost")
+        .connect_with_connector_lazy(tower::service_fn(connect))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +34,7 @@ pub(crate) fn daemon_channel(home: &Home, daemon: &Daemon, arguments: Vec<OsStri
 struct StartFailure(String);
 
 /// Whether the peer never answered, as opposed to answering with an error.
-pub(crate) fn is_transport_failure(status: &Status) -> bool {
+fn is_transport_failure(status: &Status) -> bool {
     status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Unknown)
 }
 

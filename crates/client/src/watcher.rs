@@ -61,7 +61,7 @@ pub async fn serve(project: Project, fingerprint: String, server: String) -> any
     let server = ServerAddress::inherited(&project.home, server)?;
     let watcher = Arc::new(Watcher {
         workspace: project.workspace.clone(),
-        connection: Connection::new(&project.home, server)?,
+        connection: Connection::new(server)?,
         files: Arc::new(Files::new(project.workspace.clone(), &project.state())),
         synced: Default::default(),
         embedding: Default::default(),

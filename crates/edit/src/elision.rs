@@ -1,32 +1,56 @@
 //! Spots comments such as `// ... existing code ...`, which must never replace code.
 
-use std::collections::HashSet;
+use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::EditError;
 
 const OPENERS: [&str; 8] = ["//", "#", "/*", "{/*", "<!--", "--", ";", "["];
-const LEFT_OUT: [&str; 7] =
-    ["existing", "rest of", "unchanged", "remaining", "omitted", "same as", "as before"];
-const SUBJECTS: [&str; 4] = ["rest of", "existing code", "remaining code", "everything else"];
-const VERDICTS: [&str; 3] = ["unchanged", "the same", "omitted"];
+const LEFT_OUT: [&str; 9] = [
+    "existing code",
+    "previous code",
+    "rest of",
+    "unchanged",
+    "remaining",
+    "omitted",
+    "the same",
+    "same as",
+    "as before",
+];
 
-/// Refuses a new marker in an edit that also drops lines, which the marker then stands for.
+/// Refuses a marker that stands where lines were dropped.
 pub(crate) fn refuse_elisions(old: &str, new: &str) -> Result<(), EditError> {
-    let old_lines: HashSet<_> = old.lines().map(str::trim).collect();
-    let new_lines: HashSet<_> = new.lines().map(str::trim).collect();
-    if old_lines.is_subset(&new_lines) {
-        return Ok(());
+    let [old, new] = [old, new].map(|text| text.lines().map(str::trim).collect::<Vec<_>>());
+    for operation in capture_diff_slices(Algorithm::Patience, &old, &new) {
+        let DiffOp::Replace { old_len, new_index, new_len, .. } = operation else { continue };
+        // Ordinary comments use these words too, but then the code seldom shrinks around them.
+        let is_suspect =
+            |line: &&str| is_marker(line) || (old_len > new_len && hints_at_elision(line));
+        if let Some(offset) = new[new_index..][..new_len].iter().position(is_suspect) {
+            return Err(EditError::Elided { line: new_index + offset + 1 });
+        }
     }
-    match new.lines().map(str::trim).position(|line| is_marker(line) && !old_lines.contains(line)) {
-        Some(position) => Err(EditError::Elided { line: position + 1 }),
-        None => Ok(()),
-    }
+    Ok(())
+}
+
+fn comment(line: &str) -> Option<&str> {
+    OPENERS.iter().find_map(|opener| line.strip_prefix(opener)).map(str::trim)
 }
 
 fn is_marker(line: &str) -> bool {
-    let line = line.to_lowercase().replace('…', "...");
-    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
-    let is_comment = OPENERS.iter().any(|opener| line.starts_with(opener));
-    let has_dots = line.starts_with("... ") || (is_comment && line.contains("..."));
-    (has_dots && has_any(&LEFT_OUT)) || (is_comment && has_any(&SUBJECTS) && has_any(&VERDICTS))
+    let line = line.replace('…', "...");
+    match comment(&line) {
+        Some(text) if !line.starts_with('[') => {
+            text.starts_with("...") || (text.contains("...") && speaks_of_leaving_out(text))
+        }
+        _ => line.trim_start_matches('[').starts_with("... ") && speaks_of_leaving_out(&line),
+    }
+}
+
+fn hints_at_elision(line: &str) -> bool {
+    comment(line).is_some_and(speaks_of_leaving_out)
+}
+
+fn speaks_of_leaving_out(text: &str) -> bool {
+    let text = text.to_lowercase();
+    LEFT_OUT.iter().any(|phrase| text.contains(phrase))
 }

@@ -58,6 +58,7 @@ struct Serve {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    ibeam_host::daemon::keep_panics_free_of_content();
     let command = Cli::parse().command;
     let reporter = Reporter::new(matches!(command, Command::Serve(Serve { supervised: true, .. })));
     let result = match command {

@@ -22,7 +22,7 @@ use tokio::net::UnixStream;
 
 pub use self::fingerprint::fingerprint;
 pub use self::registry::{Running, running};
-pub use self::serve::{Retirement, report_failure};
+pub use self::serve::{Retirement, keep_panics_free_of_content, report_failure};
 use crate::files::{create_private_folder, write_error};
 use crate::home::{HOME_VARIABLE, Home};
 

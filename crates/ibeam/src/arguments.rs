@@ -51,7 +51,11 @@ pub enum Command {
         options: RunOptions,
     },
     /// Revert the latest task that changed files; repeat to go further back
-    Undo,
+    Undo {
+        /// Count the task as undone even if some of its files have to be left alone
+        #[arg(long)]
+        skip_conflicts: bool,
+    },
     /// Show where a run's time went
     Trace {
         /// The conversation [default: the latest in this workspace]

@@ -37,7 +37,7 @@ pub async fn run(
         Command::Ask { question, options } => this.start(question, options, true).await,
         Command::Run { task, options } => this.start(task, options, false).await,
         Command::Resume { id, message, options } => this.resume(id, message, options).await,
-        Command::Undo => this.undo(),
+        Command::Undo { skip_conflicts } => this.undo(skip_conflicts),
         Command::Trace { id, json } => this.trace(id.as_deref(), json),
         Command::Index { wait, json } => this.index(wait, json).await,
         Command::Search { query, limit, json } => this.search(&query, limit, json).await,
@@ -92,13 +92,14 @@ async fn in_background(process: impl Future<Output = anyhow::Result<()>>) -> any
     process.await.inspect_err(ibeam_host::daemon::report_failure)
 }
 
-/// Only ibeam's own messages are logged: libraries' may quote what they were given.
+/// Only ibeam's own messages are logged: libraries' may quote what they were given, as may a panic.
 fn start_log() {
     use tracing_subscriber::filter::{LevelFilter, Targets};
     use tracing_subscriber::prelude::*;
 
     let log =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    ibeam_host::daemon::keep_panics_free_of_content();
     let ours = Targets::new().with_target("ibeam", LevelFilter::INFO);
     tracing_subscriber::registry().with(log).with(ours).init();
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Excerpt;
 use crate::chat::ToolCall;
 
 /// The whole result of a write that went as asked. Being constant, it can be guessed.
@@ -68,7 +69,7 @@ impl Tool {
 
 /// Puts its number and a tab before each line, so that a model can cite it.
 pub fn number_lines(text: &str, first: u32) -> String {
-    text.lines().zip(first..).map(|(line, number)| format!("{number}\t{line}\n")).collect()
+    text.lines().zip(first..u32::MAX).map(|(line, number)| format!("{number}\t{line}\n")).collect()
 }
 
 /// The numbers and lines of a result that [`number_lines`] made, without any remarks around them.
@@ -77,4 +78,33 @@ pub fn numbered_lines(result: &str) -> impl Iterator<Item = (u32, &str)> {
         let (number, text) = line.split_once('\t')?;
         Some((number.parse().ok()?, text))
     })
+}
+
+/// The result of `search_code`.
+pub fn list_hits(hits: &[Excerpt]) -> String {
+    let sections = hits.iter().map(|Excerpt { path, start_line, end_line, file_lines, text }| {
+        format!(
+            "{path}:{start_line}-{end_line} of {file_lines}\n{}",
+            number_lines(text, *start_line)
+        )
+    });
+    sections.collect::<Vec<_>>().join("\n")
+}
+
+/// The hits in a result that [`list_hits`] made.
+pub fn listed_hits(result: &str) -> Vec<Excerpt> {
+    let parse = |section: &str| {
+        let (heading, body) = section.split_once('\n')?;
+        let (place, file_lines) = heading.rsplit_once(" of ")?;
+        let (path, range) = place.rsplit_once(':')?;
+        let (start_line, end_line) = range.split_once('-')?;
+        Some(Excerpt {
+            path: path.to_owned(),
+            start_line: start_line.parse().ok()?,
+            end_line: end_line.parse().ok()?,
+            file_lines: file_lines.parse().ok()?,
+            text: numbered_lines(body).map(|(_, line)| format!("{line}\n")).collect(),
+        })
+    };
+    result.split("\n\n").filter_map(parse).collect()
 }

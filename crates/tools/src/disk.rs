@@ -12,7 +12,11 @@ use ibeam_workspace::Located;
 /// The file's bytes, or `None` if there is no file.
 pub(crate) fn current(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            Ok(None)
+        }
         result => result.map(Some).context("cannot read the file"),
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, bail};
 use globset::GlobBuilder;
-use ibeam_protocol::tools::number_lines;
+use ibeam_protocol::tools::{list_hits, number_lines};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
@@ -25,11 +25,7 @@ impl Run<'_> {
         if hits.is_empty() {
             return Ok("No results. Try other words, or grep.".to_owned());
         }
-        let sections = hits.iter().map(|hit| {
-            let lines = number_lines(&hit.text, hit.start_line);
-            format!("{}:{}-{}\n{lines}", hit.path, hit.start_line, hit.end_line)
-        });
-        Ok(sections.collect::<Vec<_>>().join("\n"))
+        Ok(list_hits(&hits))
     }
 
     pub(crate) fn list_files(&self, glob: Option<&str>) -> anyhow::Result<String> {

@@ -31,17 +31,19 @@ pub fn undo(
     let mut by_path = BTreeMap::<&str, Vec<&Change>>::new();
     changes.iter().for_each(|change| by_path.entry(&change.path).or_default().push(change));
     let policy = workspace.policy();
-    let outcomes = by_path.iter().map(|(&path, changes)| {
-        let outcome = undo_file(&policy, checkpoints, path, changes);
-        (path.to_owned(), outcome.unwrap_or_else(Undone::Failed))
-    });
-    let outcomes = outcomes.collect();
-
-    for change in changes.iter().rev() {
-        let path = workspace.root().join(&change.path);
-        // This fails, as it should, on a folder that holds anything.
-        let made = path.ancestors().skip(1).take(change.new_folders);
-        made.for_each(|folder| drop(std::fs::remove_dir(folder)));
+    let mut outcomes = BTreeMap::new();
+    // New files and their folders go first, since a deleted file may have stood in their place.
+    for created in [true, false] {
+        for (&path, changes) in by_path.iter().filter(|(_, it)| it[0].before.is_none() == created) {
+            let outcome = undo_file(&policy, checkpoints, path, changes);
+            outcomes.insert(path.to_owned(), outcome.unwrap_or_else(Undone::Failed));
+        }
+        for change in changes.iter().rev().filter(|_| created) {
+            let path = workspace.root().join(&change.path);
+            // This fails, as it should, on a folder that holds anything.
+            let made = path.ancestors().skip(1).take(change.new_folders);
+            made.for_each(|folder| drop(std::fs::remove_dir(folder)));
+        }
     }
     outcomes
 }
@@ -53,7 +55,10 @@ fn undo_file(
     changes: &[&Change],
 ) -> anyhow::Result<Undone> {
     let Some(first) = changes.first() else { return Ok(Undone::Untouched) };
-    let file = policy.locate(path)?;
+    let conflict =
+        Undone::Conflict { earlier: first.before.as_deref().map(|it| checkpoints.path(it)) };
+    // It has been hidden since, or a folder or a link that leads outside has taken its place.
+    let Ok(file) = policy.locate(path) else { return Ok(conflict) };
     let now = disk::current(file.absolute())?.as_deref().map(hash);
     if now == first.before {
         return Ok(Undone::Untouched);
@@ -65,8 +70,7 @@ fn undo_file(
         .rev()
         .fold(&now, |state, change| if *state == change.after { &change.before } else { state });
     if *origin != first.before {
-        let earlier = first.before.as_deref().map(|hash| checkpoints.path(hash));
-        return Ok(Undone::Conflict { earlier });
+        return Ok(conflict);
     }
     let bytes = first.before.as_deref().map(|hash| checkpoints.load(hash)).transpose()?;
     disk::put(&file, bytes.as_deref(), first.mode_before)?;

@@ -19,7 +19,7 @@ impl Run<'_> {
         let before = self.read(&file)?;
         let wanted = ibeam_edit::replace(before.text().as_str(), old, new)?;
         let after = self.edited(&file, &before, &wanted)?;
-        self.commit(&file, Some(&before), Some(&after))
+        self.commit(&file, Some(&before), Some((&after, &wanted)))
     }
 
     pub(crate) fn write_file(&self, path: &str, content: &str) -> anyhow::Result<String> {
@@ -28,7 +28,7 @@ impl Run<'_> {
         if !file.absolute().exists() {
             refuse_foreign_placeholders(content, None)?;
             let after = self.policy.clear_bytes(&file, content.into());
-            return self.commit(&file, None, Some(&after));
+            return self.commit(&file, None, Some((&after, content)));
         }
         let before = self.read(&file)?;
         ensure!(
@@ -38,7 +38,7 @@ impl Run<'_> {
         );
         let wanted = ibeam_edit::rewrite(before.text().as_str(), content)?;
         let after = self.edited(&file, &before, &wanted)?;
-        self.commit(&file, Some(&before), Some(&after))
+        self.commit(&file, Some(&before), Some((&after, &wanted)))
     }
 
     pub(crate) fn delete_file(&self, path: &str) -> anyhow::Result<String> {
@@ -78,8 +78,8 @@ impl Run<'_> {
         // Secrets are recognised by their surroundings, which an edit could strip away.
         let after = self.policy.clear_bytes(file, bytes);
         let exposed = before.secrets().iter().find(|secret| {
-            after.text().as_str().matches(&secret.value).count()
-                > wanted.matches(&secret.value).count()
+            let count = |text: &str| text.matches(&secret.placeholder).count();
+            count(after.text().as_str()) < count(wanted)
         });
         if let Some(secret) = exposed {
             bail!(
@@ -91,15 +91,19 @@ impl Run<'_> {
         Ok(after)
     }
 
+    /// `after` comes with its text as the model gave it, and that is what the user is shown: clearing
+    /// it again could mask a part of it.
     fn commit(
         &self,
         file: &Located,
         before: Option<&SourceFile>,
-        after: Option<&SourceFile>,
+        after: Option<(&SourceFile, &str)>,
     ) -> anyhow::Result<String> {
         let (toolbox, path) = (self.toolbox, file.path());
         disk::ensure_writable(file)?;
-        self.surroundings.show_diff(path, &diff(path, before, after));
+        let (after, wanted) = after.unzip();
+        let shown = before.map(|before| before.text().as_str());
+        self.surroundings.show_diff(path, &diff(path, shown, wanted));
         let verb = match (before, after) {
             (None, _) => "Create",
             (_, None) => "Delete",
@@ -141,12 +145,10 @@ fn refuse_foreign_placeholders(text: &str, own: Option<&SourceFile>) -> anyhow::
     }
 }
 
-/// A unified diff of the cleared texts, so that no secret reaches a terminal or its logs.
-fn diff(path: &str, before: Option<&SourceFile>, after: Option<&SourceFile>) -> String {
-    let name = |side: &str, source: Option<&SourceFile>| {
-        source.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
-    };
-    let [old, new] = [before, after].map(|side| side.map_or("", |source| source.text().as_str()));
+fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
+    let name =
+        |side, text: Option<&str>| text.map_or("/dev/null".into(), |_| format!("{side}/{path}"));
+    let [old, new] = [before, after].map(Option::unwrap_or_default);
     let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old, new);
     diff.unified_diff().header(&name("a", before), &name("b", after)).to_string()
 }

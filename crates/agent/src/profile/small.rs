@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use ibeam_models::{ChatEvent, ChatRequest, Finish, Route};
 use ibeam_protocol::agent::{Task, record};
 use ibeam_protocol::chat::{ToolResult, Usage};
-use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, numbered_lines};
+use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, listed_hits, numbered_lines};
 use serde_json::json;
 
 use self::candidates::{candidates, is_appending};
@@ -24,7 +24,7 @@ use crate::{AgentError, Prompts};
 /// Every byte is read at a few dozen tokens a second, and more of them distract a small model.
 const ANSWER_CONTEXT_BYTES: usize = 3000;
 const ANSWER_EXCERPTS: usize = 3;
-const ANSWER_TOKENS: u32 = 160;
+const ANSWER_TOKENS: u32 = 100;
 const ADDITION_TOKENS: u32 = 300;
 const CHOICE_TOKENS: u32 = 128;
 
@@ -35,8 +35,14 @@ pub(super) fn next_reply(
     read_only: bool,
 ) -> Result<Events, AgentError> {
     let (task, last_call) = progress(history).ok_or(AgentError::NoTask)?;
-    let model = SmallModel { route, prompts, task };
+    let model = SmallModel { route, prompts, task: &task };
     match last_call {
+        // Starting the model has given the index time, and this profile has no other way to look.
+        None if task.hits_are_partial => {
+            let search = Tool::SearchCode { query: task.instruction.clone() };
+            Ok(reply(ChatEvent::Call(search.to_call())))
+        }
+        Some((Tool::SearchCode { .. }, failure)) => Err(AgentError::NoSearch(failure.text.clone())),
         _ if read_only => model.answer(),
         Some((Tool::ReadFile { path, .. }, read)) if !read.is_error => {
             let region: String =
@@ -59,13 +65,19 @@ pub(super) fn next_reply(
 }
 
 /// The latest task, and the latest call made for it with its result.
-fn progress(history: &[record::Kind]) -> Option<(&Task, Option<(Tool, &ToolResult)>)> {
+fn progress(history: &[record::Kind]) -> Option<(Task, Option<(Tool, &ToolResult)>)> {
     let (mut task, mut tool, mut last_call) = (None, None, None);
     for record in history {
         match record {
-            record::Kind::Prompt(prompt) => (task, last_call) = (prompt.task.as_ref(), None),
+            record::Kind::Prompt(prompt) => (task, last_call) = (prompt.task.clone(), None),
             record::Kind::Reply(reply) => {
                 tool = reply.calls().last().and_then(|call| Tool::parse(call).ok());
+            }
+            record::Kind::Result(result)
+                if !result.is_error && matches!(tool, Some(Tool::SearchCode { .. })) =>
+            {
+                let hits = listed_hits(&result.text);
+                task = task.map(|task| Task { hits, hits_are_partial: false, ..task });
             }
             // A call that never ran is best made again, from the start.
             record::Kind::Result(result) => {
@@ -91,8 +103,7 @@ impl SmallModel<'_> {
             return Err(beyond("No file matches the task"));
         }
         let listed = files.iter().map(|it| json!({ "path": it.path, "preview": it.preview }));
-        let choices =
-            files.iter().zip(1..).map(|(it, number)| json!({ "result": number, "path": it.path }));
+        let choices = files.iter().map(|file| json!({ "path": file.path }));
         let mut request =
             self.request("small_choose.j2", json!({ "files": Vec::from_iter(listed) }))?;
         request.max_tokens = Some(CHOICE_TOKENS);
@@ -156,8 +167,11 @@ impl SmallModel<'_> {
             hits.iter().map(|hit| format!("\n- {}:{}", hit.path, hit.start_line)).collect();
         let mut request = self.request("small_answer.j2", json!({ "hits": hits }))?;
         request.max_tokens = Some(ANSWER_TOKENS);
-        request.stop = vec!["```".to_owned()];
-        Ok(self.ask(request, Shown::After(String::new()), move |_, finish| {
+        // Left to start by itself it wanders off, and past one paragraph it repeats itself.
+        let lead = format!("In {}:{}, the", hits[0].path, hits[0].start_line);
+        request.prefill = Some(lead.clone());
+        request.stop = vec!["\n".to_owned()];
+        Ok(self.ask(request, Shown::After(lead), move |_, finish| {
             let trailing_off = if matches!(finish, Finish::Length) { "…" } else { "" };
             Ok(ChatEvent::Text(format!("{trailing_off}\n\nSources:{sources}")))
         }))
@@ -212,8 +226,12 @@ enum Shown {
 
 /// A reply that needs no model.
 fn say(text: String) -> Events {
+    reply(ChatEvent::Text(text))
+}
+
+fn reply(only: ChatEvent) -> Events {
     let end = ChatEvent::Finished { reason: Finish::Stop, usage: Usage::default() };
-    stream::iter([Ok(ChatEvent::Text(text)), Ok(end)]).boxed()
+    stream::iter([Ok(only), Ok(end)]).boxed()
 }
 
 fn refuse_unfinished(finish: Finish) -> Result<(), AgentError> {

@@ -46,14 +46,15 @@ impl Session {
         let open_files = open_files.collect::<anyhow::Result<_>>()?;
 
         // The model still has grep, so a broken index is no reason not to start.
-        let hits = self.search(&text).await.unwrap_or_else(|error| {
+        let (hits, hits_are_partial) = self.search(&text).await.unwrap_or_else(|error| {
             self.frontend.show(Event::Notice(&format!("Going on without search: {error:#}")));
-            Vec::new()
+            (Vec::new(), true)
         });
-        Ok(Task { instruction: text, rules, open_files, hits })
+        Ok(Task { instruction: text, rules, open_files, hits, hits_are_partial })
     }
 
-    pub(super) async fn search(&self, query: &str) -> anyhow::Result<Vec<Excerpt>> {
+    /// Also says whether indexing was still under way.
+    pub(super) async fn search(&self, query: &str) -> anyhow::Result<(Vec<Excerpt>, bool)> {
         let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
         let results =
             self.watcher.search(query, HITS, Some(INDEX_PATIENCE), &*self.frontend).await?;
@@ -61,7 +62,7 @@ impl Session {
             let notice = "Indexing goes on in the background; this search covers what is done.";
             self.frontend.show(Event::Notice(notice));
         }
-        Ok(results.hits.into_iter().filter_map(|hit| hit.excerpt).collect())
+        Ok((results.hits.into_iter().filter_map(|hit| hit.excerpt).collect(), results.partial))
     }
 }
 

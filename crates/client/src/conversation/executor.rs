@@ -70,7 +70,7 @@ struct Scene<'a> {
 
 impl Surroundings for Scene<'_> {
     fn search(&self, query: &str) -> anyhow::Result<Vec<Excerpt>> {
-        Handle::current().block_on(self.executor.session.search(query))
+        Handle::current().block_on(self.executor.session.search(query)).map(|(hits, _)| hits)
     }
 
     fn files(&self) -> anyhow::Result<Vec<String>> {

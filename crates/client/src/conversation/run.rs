@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use ibeam_protocol::agent::client_message::Kind as Outgoing;
 use ibeam_protocol::agent::server_message::Kind as Incoming;
-use ibeam_protocol::agent::{ClientMessage, Span, SpanKind, Start, record};
+use ibeam_protocol::agent::{ClientMessage, Span, SpanKind, Start, Task, record};
 use ibeam_protocol::chat::ToolResult;
 use ibeam_tools::{Access, Toolbox};
 use parking_lot::Mutex;
@@ -44,6 +44,15 @@ impl Session {
         interrupt: impl Future<Output = ()>,
     ) -> anyhow::Result<Trace> {
         let mut transcript = transcript.claim(self.project.root())?;
+        // Before the run begins, so that a failure here leaves the conversation as it was.
+        let mut interrupt = std::pin::pin!(interrupt);
+        let task = match &instruction {
+            None => None,
+            Some(instruction) => tokio::select! {
+                task = self.task(instruction, !transcript.has_task()) => Some(task?),
+                () = &mut interrupt => bail!("interrupted before the task began"),
+            },
+        };
         transcript.begin()?;
         let access = Access { read_only: transcript.is_read_only(), yes: self.yes };
         let executor = Arc::new(Executor {
@@ -63,7 +72,7 @@ impl Session {
             early: Vec::new(),
         };
         let ending = tokio::select! {
-            ending = run.converse(instruction, access, started) => ending,
+            ending = run.converse(task, access, started) => ending,
             () = interrupt => Err(anyhow!("interrupted")),
         };
         let trace = close_trace(run.spans, started, ending.is_ok());
@@ -94,16 +103,12 @@ struct Run<'a> {
 impl Run<'_> {
     async fn converse(
         &mut self,
-        instruction: Option<Instruction>,
+        task: Option<Task>,
         access: Access,
         started: Instant,
     ) -> anyhow::Result<()> {
         let Session { connection, frontend, .. } = &self.executor.session;
         let history = self.executor.transcript.lock().history();
-        let task = match &instruction {
-            Some(it) => Some(self.executor.session.task(it, history.is_empty()).await?),
-            None => None,
-        };
         let (read_only, unasked_writes) = (access.read_only, access.unasked_writes());
         let start = Outgoing::Start(Start { history, task, read_only, unasked_writes });
         self.spans.push(span(SpanKind::Context, started.elapsed().as_micros() as u64));
@@ -142,12 +147,9 @@ impl Run<'_> {
                     let (label, done, total) = (&now.label, now.done, now.total);
                     frontend.show(Event::Progress { label, done, total, in_bytes: true });
                 }
-                Some(Incoming::Model(mut choice)) => {
-                    let hosts = connection.address().remote_host().into_iter();
-                    let hosts =
-                        hosts.chain(Some(choice.remote_host.as_str()).filter(|it| !it.is_empty()));
-                    choice.remote_host = hosts.collect::<Vec<_>>().join(" and ");
-                    frontend.show(Event::Model(&choice));
+                Some(Incoming::Model(choice)) => {
+                    let server = connection.address().shared_host();
+                    frontend.show(Event::Model { choice: &choice, server });
                 }
                 // Something from a newer server.
                 None => {}

@@ -25,8 +25,9 @@ struct TaskChanges {
 }
 
 impl Project {
-    /// `None` if there is nothing to undo.
-    pub fn undo(&self) -> anyhow::Result<Option<UndoReport>> {
+    /// `None` if there is nothing to undo. A task with a file that could not be reverted stays the
+    /// next to undo, unless `skip_conflicts` is set.
+    pub fn undo(&self, skip_conflicts: bool) -> anyhow::Result<Option<UndoReport>> {
         let mut latest: Option<(SystemTime, Transcript)> = None;
         for (modified, path) in self.conversations_newest_first() {
             if latest.as_ref().is_some_and(|(at, _)| *at > modified) {
@@ -44,10 +45,15 @@ impl Project {
         let Some(task) = undoable(&transcript) else { return Ok(None) };
 
         let files = ibeam_tools::undo(&self.workspace, &self.checkpoints(), &task.changes);
-        // After a failure, the next undo must try this task again rather than an earlier one.
-        if !files.values().any(|outcome| matches!(outcome, Undone::Failed(_))) {
-            let note = format!("The user undid your changes for the task {:?}.", task.instruction);
+        let is_left = |it: &Undone| matches!(it, Undone::Conflict { .. } | Undone::Failed(_));
+        if skip_conflicts || !files.values().any(is_left) {
             transcript.append(Entry::Undone { task: task.number })?;
+        }
+        let reverted =
+            files.iter().filter(|(_, it)| matches!(it, Undone::Restored | Undone::Removed));
+        let reverted: Vec<_> = reverted.map(|(path, _)| path.as_str()).collect();
+        if !reverted.is_empty() {
+            let note = format!("The user undid your latest changes to {}.", reverted.join(", "));
             transcript.append(Entry::Record(record::Kind::Note(note)))?;
         }
         Ok(Some(UndoReport { instruction: task.instruction, files }))

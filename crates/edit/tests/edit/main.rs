@@ -60,13 +60,21 @@ fn a_doubtful_place_is_refused() {
 
 #[test]
 fn a_marker_never_replaces_code() {
-    for marker in
-        ["// ... existing code ...", "  # The rest of the file is unchanged", "… as before"]
-    {
+    for marker in [
+        "// ... existing code ...",
+        "  # The rest of the file is unchanged",
+        "… as before",
+        "# ...",
+        "/* ... other functions ... */",
+        "# (existing code here)",
+        "# b() unchanged",
+    ] {
         let content = format!("a\n{marker}\n");
-        assert_eq!(rewrite("a\nb\n", &content), Err(EditError::Elided { line: 2 }), "{marker}");
+        assert_eq!(rewrite("a\nb\nc\n", &content), Err(EditError::Elided { line: 2 }), "{marker}");
     }
-    for ordinary in ["f(...existing)", "...rest,", "# Keep existing users", "    ..."] {
+    for ordinary in
+        ["f(...existing)", "...rest,", "# Left unchanged if empty", "[...a, b]", "    ..."]
+    {
         assert!(rewrite("a\nb\n", &format!("a\n{ordinary}\n")).is_ok(), "{ordinary}");
     }
 }

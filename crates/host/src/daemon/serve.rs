@@ -80,6 +80,14 @@ pub fn report_failure(error: &anyhow::Error) {
     tell_starter(&format!("{error:#}\n"));
 }
 
+/// Logs only where a panic happened, because its message can quote the text at hand.
+pub fn keep_panics_free_of_content() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let _ = writeln!(std::io::stderr(), "panicked at {place}; please report this bug");
+    }));
+}
+
 fn tell_starter(message: &str) {
     // The starter may have been interrupted, or long gone.
     let _ = std::io::stdout().write_all(message.as_bytes());

@@ -12,9 +12,11 @@ use super::{Invocation, count};
 const BAR_COLUMNS: f64 = 30.0;
 
 impl Invocation {
-    pub(super) fn undo(&self) -> anyhow::Result<()> {
-        let report =
-            self.project()?.undo()?.context("there is nothing to undo in this workspace")?;
+    pub(super) fn undo(&self, skip_conflicts: bool) -> anyhow::Result<()> {
+        let report = self
+            .project()?
+            .undo(skip_conflicts)?
+            .context("there is nothing to undo in this workspace")?;
         self.terminal
             .remark(&format!("Undoing: {}", report.instruction.lines().next().unwrap_or("")));
         let mut problems = Vec::new();
@@ -27,14 +29,21 @@ impl Invocation {
                     let earlier =
                         earlier.map(|it| format!("; its earlier text is in {}", it.display()));
                     let earlier = earlier.unwrap_or_default();
-                    problems.push(format!("{path} was changed since, and is left alone{earlier}"));
+                    problems.push(format!(
+                        "{path} was changed or hidden since, and is left alone{earlier}"
+                    ));
                 }
                 Undone::Failed(error) => {
                     problems.push(format!("{path} was not restored: {error:#}"))
                 }
             }
         }
-        ensure!(problems.is_empty(), problems.join("\n"));
+        ensure!(
+            problems.is_empty() || skip_conflicts,
+            "{}\n`ibeam undo` tries this task again, and `ibeam undo --skip-conflicts` moves past it.",
+            problems.join("\n")
+        );
+        problems.iter().for_each(|problem| self.terminal.remark(problem));
         Ok(())
     }
 

@@ -44,9 +44,12 @@ impl Invocation {
                 row("server", &format!("private, process {}", process.pid));
             }
         }
-        let status = Connection::new(&self.home, server)?.status().await?;
+        let status = Connection::new(server.clone())?.status().await?;
         row("version", &status.version);
-        status.models.iter().for_each(|choice| row("model", &describe_model(choice)));
+        status
+            .models
+            .iter()
+            .for_each(|choice| row("model", &describe_model(choice, server.shared_host())));
         status.problems.iter().for_each(|problem| row("warning", problem));
         Ok(())
     }

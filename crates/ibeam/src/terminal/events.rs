@@ -10,8 +10,8 @@ use super::screen::{Screen, Style};
 
 pub(super) fn draw(event: &Event<'_>, screen: &mut Screen) {
     match *event {
-        Event::Model(choice) => {
-            screen.remark(Style::Dim, &format!("Using {}", describe_model(choice)))
+        Event::Model { choice, server } => {
+            screen.remark(Style::Dim, &format!("Using {}", describe_model(choice, server)))
         }
         Event::Notice(notice) => screen.remark(Style::Yellow, notice),
         Event::Progress { label, done, total, in_bytes } => {
@@ -43,12 +43,12 @@ pub(super) fn draw(event: &Event<'_>, screen: &mut Screen) {
 /// `None` for progress, which is no result.
 pub(super) fn to_json(event: &Event<'_>) -> Option<Value> {
     Some(match *event {
-        Event::Model(choice) => json!({
+        Event::Model { choice, server } => json!({
             "type": "model",
             "deployment": choice.deployment,
             "model": choice.model,
             "reason": choice.reason,
-            "code_goes_to": Some(&choice.remote_host).filter(|host| !host.is_empty()),
+            "code_goes_to": Vec::from_iter(server.into_iter().chain(remote_host(choice))),
         }),
         Event::Notice(message) => json!({ "type": "notice", "message": message }),
         Event::Progress { .. } => return None,
@@ -69,10 +69,18 @@ pub(super) fn to_json(event: &Event<'_>) -> Option<Value> {
     })
 }
 
-pub fn describe_model(choice: &ModelChoice) -> String {
-    let privacy = match choice.remote_host.as_str() {
-        "" => "Your code stays on this machine".to_owned(),
-        host => format!("Your code will leave this machine, for {host}"),
+fn remote_host(choice: &ModelChoice) -> Option<&str> {
+    Some(choice.remote_host.as_str()).filter(|host| !host.is_empty())
+}
+
+pub fn describe_model(choice: &ModelChoice, server: Option<&str>) -> String {
+    let privacy = match (server, remote_host(choice)) {
+        (None, None) => "Your code stays on this machine".to_owned(),
+        (None, Some(host)) => format!("Your code will leave this machine, for {host}"),
+        (Some(server), None) => format!("Your code goes to the server at {server}"),
+        (Some(server), Some(host)) => {
+            format!("Your code goes to the server at {server}, then to {host}")
+        }
     };
     format!("{} ({}). {privacy}.", choice.model, choice.reason)
 }

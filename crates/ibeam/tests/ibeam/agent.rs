@@ -141,3 +141,27 @@ fn wrong_usage_exits_with_two() {
         assert_eq!(sandbox().ibeam(arguments).code, Some(2));
     }
 }
+
+#[test]
+fn a_diff_masks_nothing_that_the_model_wrote() {
+    let line = ["URL=https://u:", "Q7k9;reboot;Zx3", "@example.test"].concat();
+    let (sandbox, _model) = scripted(vec![write("s.sh", &line), say("Done")]);
+    assert_has(&sandbox.answering(&["run", "go"], "n\n").succeeded().stdout, &line);
+}
+
+#[test]
+fn silence_is_no_answer() {
+    let (sandbox, _model) = scripted(vec![read("README.md"), Step::new()]);
+    sandbox.ibeam(&["ask", "what?"]).failed_with("without saying anything");
+}
+
+#[test]
+fn a_resumed_request_never_ends_with_the_models_own_words() {
+    let cut = || say("And").cut_by_limit();
+    let (sandbox, model) = scripted(vec![cut(), cut(), cut(), say("End")]);
+    sandbox.ibeam(&["run", "go"]).failed_with("cut off");
+    sandbox.ibeam(&["resume"]).succeeded();
+    assert_eq!(messages(&model, 3).last().unwrap()["role"], "user");
+    sandbox.ibeam(&["resume", "-m", "more", "--open", "absent"]).failed_with("does not exist");
+    sandbox.ibeam(&["resume"]).failed_with("came to its end");
+}

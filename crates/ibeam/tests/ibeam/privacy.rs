@@ -96,12 +96,19 @@ fn a_placeholder_is_restored_in_its_own_file_only_and_never_exposed() {
             write("b.py", placeholder),
             replace("README.md", "small", placeholder),
             replace("a.py", "db_password", "x"),
+            replace("a.py", "\"<", &format!("\"{}<", token())),
             replace("a.py", &password[..4], "x"),
             replace("a.py", &format!("\"{placeholder}\""), &format!("\"{placeholder}\"  # rotate")),
         ],
     );
-    let expected =
-        ["not in this file", "not in this file", "would expose", "not in the file", "Done."];
+    let expected = [
+        "not in this file",
+        "not in this file",
+        "would expose",
+        "would expose",
+        "not in the file",
+        "Done.",
+    ];
     results.iter().zip(expected).for_each(|(result, part)| assert_has(result, part));
     assert_eq!(sandbox.read("a.py").unwrap(), format!("db_password = \"{password}\"  # rotate\n"));
 }

@@ -55,7 +55,7 @@ fn the_real_engine_answers_with_citations_and_is_restarted_when_it_dies() {
     sandbox.ibeam(&["index", "--wait"]).succeeded();
     for _ in 0..2 {
         let ask = sandbox.ibeam(&["ask", "--json", "where are retries handled?"]).succeeded();
-        assert!(ask.events("model")[0]["code_goes_to"].is_null());
+        assert!(ask.events("model")[0]["code_goes_to"] == json!([]));
         assert!(ask.events("text").len() > 3, "not streamed: {ask:?}");
         assert_has(&ask.stdout, "src/net.py:1");
 
@@ -72,4 +72,14 @@ fn an_addition_to_prose_goes_at_its_end() {
     sandbox.ibeam(&["index"]).succeeded();
     sandbox.ibeam(&["run", "--yes", "add a joke to the README"]).succeeded();
     assert_eq!(sandbox.read("README.md").unwrap(), "# Demo\n\nA small project.\n\nKnock, knock.\n");
+}
+
+#[test]
+fn a_dotted_name_is_not_taken_for_a_new_file() {
+    let (sandbox, model) = small(vec![]);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "Add self.timeout to fetch_with_retries in net.py"]);
+    let choices = &model.requests()[0].body["response_format"]["json_schema"]["schema"]["enum"];
+    assert_eq!(choices.as_array().unwrap().len(), 1);
+    assert_eq!(choices[0]["path"], "src/net.py");
 }

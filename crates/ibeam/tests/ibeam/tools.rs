@@ -27,7 +27,11 @@ fn the_reading_tools_give_paths_and_line_numbers() {
     assert_eq!(results[2], "src/net.py");
     assert_eq!(results[3], "odd name/é \"x\".py:2:\ttwo");
     assert_eq!(results[4], "1\tone\n2\t\ttwo\n[Lines 1 to 2 of 3.]");
-    assert!(results[5].starts_with("src/net.py:1-3\n1\tdef fetch_with_retries"), "{}", results[5]);
+    assert!(
+        results[5].starts_with("src/net.py:1-3 of 3\n1\tdef fetch_with_retries"),
+        "{}",
+        results[5]
+    );
 }
 
 #[test]

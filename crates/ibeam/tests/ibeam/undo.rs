@@ -48,11 +48,11 @@ fn undo_spares_what_the_user_did_since() {
     );
     sandbox.write("README.md", "mine\n");
     sandbox.write("later.txt", "mine too\n");
-    let undo = sandbox.ibeam(&["undo"]).failed_with("README.md was changed since");
+    let undo = sandbox.ibeam(&["undo"]).failed_with("README.md was changed or hidden since");
     assert_eq!(sandbox.read("README.md").unwrap(), "mine\n");
     assert_eq!(sandbox.read("later.txt").unwrap(), "mine too\n");
     assert_eq!(sandbox.read("a"), None);
-    let earlier = undo.stderr.trim().rsplit_once("is in ").unwrap().1;
+    let earlier = undo.stderr.rsplit_once("is in ").unwrap().1.lines().next().unwrap();
     assert_has(&std::fs::read_to_string(earlier).unwrap(), "A small project.");
 }
 
@@ -63,4 +63,27 @@ fn a_resumed_model_is_told_of_an_undo() {
     sandbox.ibeam(&["undo"]).succeeded();
     sandbox.ibeam(&["resume", "-m", "and now?"]).succeeded();
     assert_has(&json!(messages(&model, 2)).to_string(), "The user undid");
+}
+
+#[test]
+fn a_task_with_a_conflict_stays_the_next_to_undo_until_it_is_skipped() {
+    let sandbox = sandbox();
+    results_of(&sandbox, vec![write("first", "x")]);
+    results_of(&sandbox, vec![write("second", "x")]);
+    sandbox.write(".ibeamignore", "second\n");
+    for _ in 0..2 {
+        sandbox.ibeam(&["undo"]).failed_with("--skip-conflicts");
+    }
+    sandbox.ibeam(&["undo", "--skip-conflicts"]).succeeded();
+    assert_eq!(sandbox.ibeam(&["undo"]).succeeded().stdout, "Removed first\n");
+    assert_eq!(sandbox.read("second").unwrap(), "x");
+}
+
+#[test]
+fn a_file_that_became_a_folder_comes_back() {
+    let sandbox = sandbox();
+    let delete = call("delete_file", json!({ "path": "src/net.py" }));
+    assert_eq!(results_of(&sandbox, vec![delete, write("src/net.py/a", "x")]), ["Done."; 2]);
+    sandbox.ibeam(&["undo"]).succeeded();
+    assert_eq!(sandbox.read("src/net.py").unwrap(), RETRY_PY);
 }

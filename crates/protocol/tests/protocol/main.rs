@@ -1,9 +1,10 @@
 #![allow(clippy::unwrap_used)]
 
+use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::chat::ToolCall;
 use ibeam_protocol::keys::{IndexKey, RootKey};
 use ibeam_protocol::seal::OpenError;
-use ibeam_protocol::tools::{Tool, number_lines, numbered_lines};
+use ibeam_protocol::tools::{Tool, list_hits, listed_hits, number_lines, numbered_lines};
 use ibeam_protocol::words;
 
 fn index_key(root: u8, repository: &str) -> IndexKey {
@@ -63,6 +64,19 @@ fn a_tool_survives_becoming_a_call() {
 fn numbered_lines_keep_their_tabs() {
     let result = number_lines("all:\n\tcc\n\n", 9) + "[more follows]";
     assert_eq!(numbered_lines(&result).collect::<Vec<_>>(), [(9, "all:"), (10, "\tcc"), (11, "")]);
+}
+
+#[test]
+fn listed_hits_read_back() {
+    let hit = |path: &str| Excerpt {
+        path: path.to_owned(),
+        start_line: 4,
+        end_line: 6,
+        file_lines: 9,
+        text: "a\n\n\tb: 1 of 2\n".to_owned(),
+    };
+    let hits = [hit("a.py"), hit("best of 3: b-c.md")];
+    assert_eq!(listed_hits(&list_hits(&hits)), hits);
 }
 
 #[test]

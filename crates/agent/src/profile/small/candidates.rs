@@ -6,7 +6,7 @@ use ibeam_protocol::words::{self, Mentions, is_prose_file};
 
 use super::region::regions;
 
-/// With more to choose from, SmolLM2-1.7B did worse than taking the likeliest every time.
+/// SmolLM2-1.7B goes more by a file's place in the list than by its text, so the list is short.
 const MAX_CANDIDATES: usize = 2;
 const PREVIEW_BYTES: usize = 100;
 /// Enough of a file's end to stand in it only once.
@@ -27,20 +27,21 @@ impl Candidate {
     }
 }
 
-/// The likeliest comes last, where a small model tends to look.
+/// The likeliest comes first, where a small model tends to look.
 pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
     let instruction = &task.instruction;
     let mut excerpts: Vec<&Excerpt> = task.hits.iter().chain(&task.open_files).collect();
-    let is_found = |path: &&str| excerpts.iter().any(|excerpt| excerpt.path == *path);
-    if let Some(path) = file_to_create(instruction).filter(|path| !is_found(path)) {
-        return vec![Candidate { path: path.to_owned(), preview: "(new)".to_owned(), lines: None }];
-    }
     let mentions = Mentions::new(instruction);
-    if let Some(&named) = excerpts.iter().find(|excerpt| mentions.names(&excerpt.path)) {
-        excerpts.retain(|excerpt| excerpt.path == named.path);
+    let named = excerpts.iter().copied().find(|excerpt| mentions.names(&excerpt.path));
+    match (file_to_create(instruction), named) {
+        (Some(path), _) if named.is_none_or(|named| !named.path.ends_with(path)) => {
+            return vec![Candidate { path: path.into(), preview: "(new)".into(), lines: None }];
+        }
+        (_, Some(named)) => excerpts.retain(|excerpt| excerpt.path == named.path),
+        _ => {}
     }
 
-    let likeliest = regions(instruction, &excerpts).into_iter().take(MAX_CANDIDATES).rev();
+    let likeliest = regions(instruction, &excerpts).into_iter().take(MAX_CANDIDATES);
     let candidates = likeliest.map(|region| {
         let file = excerpts.iter().find(|excerpt| excerpt.path == region.path);
         let lines = match file.map(|excerpt| excerpt.file_lines) {
@@ -67,12 +68,19 @@ pub(super) fn is_appending(instruction: &str, path: &str) -> bool {
 
 /// The file in a task such as "create hello.py, which…" or "add a new file docs/faq.md".
 fn file_to_create(instruction: &str) -> Option<&str> {
-    const LEAD_INS: [&str; 9] =
-        ["a", "an", "the", "new", "file", "script", "module", "called", "named"];
-    let mut tokens =
-        instruction.split_whitespace().map(|it| it.trim_matches([',', ':', '`', '"', '\'']));
-    tokens.find(|verb| ["create", "add", "write"].contains(&verb.to_lowercase().as_str()))?;
-    let name = tokens.find(|token| !LEAD_INS.contains(token))?.trim_end_matches('.');
-    let (_, extension) = name.rsplit_once('.')?;
-    extension.chars().all(|character| character.is_ascii_lowercase()).then_some(name)
+    const NOUNS: [&str; 3] = ["file", "script", "module"];
+    const LEAD_INS: [&str; 6] = ["a", "an", "the", "new", "called", "named"];
+    let tokens: Vec<_> = instruction
+        .split_whitespace()
+        .map(|it| it.trim_matches([',', ':', '`', '"', '\'']))
+        .collect();
+    let (verb, rest) = tokens.split_first()?;
+    let position = rest.iter().position(|it| !LEAD_INS.contains(it) && !NOUNS.contains(it))?;
+    // "Add self.timeout" names no file.
+    let is_creating = match verb.to_lowercase().as_str() {
+        "create" => true,
+        "add" | "write" | "make" => rest[..position].iter().any(|token| NOUNS.contains(token)),
+        _ => false,
+    };
+    Some(rest[position].trim_end_matches('.')).filter(|name| is_creating && name.contains('.'))
 }
