@@ -4,6 +4,7 @@
 //! plain thing at a time, and what it says is turned into the calls that a larger model would make:
 //! it picks a file, which is read; it rewrites that region, which is replaced; and the run ends.
 
+mod blocks;
 mod candidates;
 mod fenced;
 mod region;

@@ -129,7 +129,9 @@ impl Query {
             }
         });
         let is_quoted = self.quotations.iter().any(|quotation| text.contains(quotation));
-        defined.fold(0.0, f32::max) + if is_quoted { HAS_QUOTATION } else { 0.0 }
+        let sets_symbol = text.lines().filter_map(set_name).any(|name| self.symbols.contains(name));
+        defined.fold(if sets_symbol { DEFINES_SYMBOL } else { 0.0 }, f32::max)
+            + if is_quoted { HAS_QUOTATION } else { 0.0 }
     }
 
     /// The share of a name's words that the query has.
@@ -137,6 +139,12 @@ impl Query {
         let shared = words_of(name).filter(|word| self.words.contains(&singular(word))).count();
         shared as f32 / words_of(name).count().max(1) as f32
     }
+}
+
+/// The name that a line gives a value to at any depth, as in `name = 1` or `"name": 1`.
+fn set_name(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    line.split_once(" = ").or(line.split_once(": ")).map(|(name, _)| name.trim_matches(['"', '\'']))
 }
 
 /// The name that a line defines, as in `pub async fn name` or `NAME = 1` at the margin.

@@ -8,15 +8,17 @@ use std::collections::BTreeSet;
 use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::words;
 
+use super::blocks::{Block, DOCSTRING, blocks, commentary, indent};
+
 const MAX_LINES: usize = 20;
 /// When the task is about one line inside a longer block, this much is kept on either side of it.
 const LINES_AROUND: usize = 4;
-/// Prose mentions everything, and is seldom what a task that doesn't name it is about.
-const PROSE: f32 = 0.5;
 /// Each excerpt counts this much less than the one that search ranked above it.
 const EACH_LATER_EXCERPT: f32 = 0.75;
 /// A block with less than this share of the best one's score only misleads the model.
 const PLAUSIBLE: f32 = 0.4;
+/// Comments repeat the words of the code that they are about, and of much else.
+const COMMENTARY: f32 = 0.3;
 const FILLER: [&str; 24] = [
     "the", "and", "for", "from", "that", "this", "with", "when", "add", "make", "change", "new",
     "set", "its", "into", "instead", "should", "also", "use", "say", "says", "file", "line",
@@ -30,13 +32,6 @@ pub(super) struct Region {
     pub(super) best_line: String,
 }
 
-struct Block<'a> {
-    path: &'a str,
-    start_line: u32,
-    lines: Vec<&'a str>,
-    weight: f32,
-}
-
 /// The best block of each file, best first: those that share the most, and the rarest, words with
 /// the task.
 pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
@@ -46,27 +41,20 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
         .zip(weights)
         .flat_map(|(excerpt, weight)| blocks(excerpt, weight))
         .collect();
-    let in_blocks: Vec<_> = blocks
-        .iter()
-        .map(|block| {
-            terms(&format!("{}\n{}", words::file_stem(block.path), block.lines.join("\n")))
-        })
-        .collect();
-    let wanted = terms(instruction);
-    let score = |found: &BTreeSet<String>| -> f32 {
-        let rarity = |term| 1.0 / in_blocks.iter().filter(|it| it.contains(term)).count() as f32;
-        wanted.intersection(found).map(|term| rarity(term).sqrt()).sum()
+    let in_blocks: Vec<_> = blocks.iter().map(|block| terms(&block.lines.join("\n"))).collect();
+    let rarity = |term: &String| {
+        (in_blocks.iter().filter(|found| found.contains(term)).count().max(1) as f32).sqrt().recip()
+    };
+    let wanted = Wanted {
+        terms: terms(instruction).into_iter().map(|term| (rarity(&term), term)).collect(),
+        commentary: if ["comment", "doc"].iter().any(|it| instruction.contains(it)) {
+            1.0
+        } else {
+            COMMENTARY
+        },
     };
 
-    let mut scored = Vec::new();
-    for (block, found) in blocks.iter().zip(&in_blocks) {
-        let lines: Vec<_> = block.lines.iter().map(|line| score(&terms(line))).collect();
-        let best =
-            (0..lines.len()).rev().max_by(|&a, &b| lines[a].total_cmp(&lines[b])).unwrap_or(0);
-        // Words count again where they name the file or the block, and where they stand together.
-        let again = score(&terms(words::file_stem(block.path))) + lines[0] + lines[best];
-        scored.push(((score(found) + again) * block.weight, block.around(best)));
-    }
+    let mut scored: Vec<_> = blocks.iter().map(|block| wanted.judge(block)).collect();
     scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     let best = scored.first().map_or(0.0, |(score, _)| *score);
     scored.retain(|(score, _)| *score >= best * PLAUSIBLE);
@@ -78,54 +66,82 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
         .collect()
 }
 
+/// What a task is about.
+struct Wanted {
+    /// Each after its worth.
+    terms: Vec<(f32, String)>,
+    /// What a comment counts for, beside code.
+    commentary: f32,
+}
+
+impl Wanted {
+    fn judge(&self, block: &Block<'_>) -> (f32, Region) {
+        let weights: Vec<_> =
+            commentary(block).map(|is| if is { self.commentary } else { 1.0 }).collect();
+        let found: Vec<_> = block.lines.iter().map(|line| terms(line)).collect();
+        let lines = 0..block.lines.len();
+        let of_line = |line: usize, except: &BTreeSet<String>| {
+            let subject = words::identifiers(block.lines[line]).next().unwrap_or_default();
+            // A line that sets a name is more about it than one that uses it.
+            weights[line]
+                * (self.worth(&(&found[line] - except))
+                    + self.worth(&(&terms(subject) - except)) / 2.0)
+        };
+        let nothing = BTreeSet::new();
+        let opening = weights.iter().position(|&weight| weight == 1.0).unwrap_or(0);
+        let anywhere = self.terms.iter().map(|(worth, term)| {
+            let places = lines.clone().filter(|&line| found[line].contains(term));
+            worth * places.map(|line| weights[line]).fold(0.0, f32::max)
+        });
+        // Words count again where they name the file or the block, and where they stand together.
+        let together = lines.clone().map(|line| of_line(line, &nothing)).fold(0.0, f32::max);
+        let named = self.worth(&terms(words::file_stem(block.path))) + of_line(opening, &nothing);
+
+        // "In f, use x" is about the line with x, of the block that f opens.
+        let opens_body = block
+            .lines
+            .get(opening + 1)
+            .is_some_and(|it| indent(it) > indent(block.lines[opening]));
+        let settled = if opens_body { &found[opening] } else { &nothing };
+        let inner = lines
+            .clone()
+            .filter(|&line| weights[line] == 1.0)
+            .map(|line| (of_line(line, settled), line));
+        let best = inner.rev().max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.0);
+        let best = best.map_or(opening, |(_, line)| line);
+        let preview =
+            if of_line(best, &nothing) >= of_line(opening, &nothing) { best } else { opening };
+        let region = block.around(best, best == opening && opens_body, preview);
+        ((anywhere.sum::<f32>() + together + named) * block.weight, region)
+    }
+
+    fn worth(&self, found: &BTreeSet<String>) -> f32 {
+        self.terms.iter().filter(|(_, term)| found.contains(term)).map(|(worth, _)| worth).sum()
+    }
+}
+
 impl Block<'_> {
-    fn around(&self, line: usize) -> Region {
+    /// A definition that the task names, as far as it fits; else the line's paragraph.
+    fn around(&self, line: usize, is_definition: bool, preview: usize) -> Region {
         let end = self.lines.len() - 1;
-        let (first, last) = if line == 0 || end <= 2 * LINES_AROUND {
-            (0, end.min(MAX_LINES - 1))
+        // Half a docstring invites the model to finish it.
+        let is_filled = |&line: &usize| {
+            !self.lines[line].trim().is_empty() && !self.lines[line].contains(DOCSTRING)
+        };
+        let (first, last) = if is_definition {
+            (line, end.min(line + MAX_LINES - 1))
         } else {
-            (line.saturating_sub(LINES_AROUND), end.min(line + LINES_AROUND))
+            let above = (0..line).rev().take_while(is_filled).take(LINES_AROUND).count();
+            let below = (line + 1..=end).take_while(is_filled).take(LINES_AROUND).count();
+            (line - above, line + below)
         };
         Region {
             path: self.path.to_owned(),
             start_line: self.start_line.saturating_add(first as u32),
             end_line: self.start_line.saturating_add(last as u32),
-            best_line: self.lines[line].trim().to_owned(),
+            best_line: self.lines[preview].trim().to_owned(),
         }
     }
-}
-
-/// Splits where a blank line is followed by one that is no more indented than the block's first,
-/// so a definition stays whole. So does a code fence, and a lone line stays with what follows.
-fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
-    let weight = if words::is_prose_file(&excerpt.path) { weight * PROSE } else { weight };
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let (mut blocks, mut blanks, mut in_fence) = (Vec::<Block>::new(), Vec::new(), false);
-    for (line, number) in excerpt.text.lines().zip(excerpt.start_line..u32::MAX) {
-        if line.trim().is_empty() {
-            blanks.push(line);
-            continue;
-        }
-        match blocks.last_mut() {
-            Some(Block { lines, .. })
-                if blanks.is_empty()
-                    || in_fence
-                    || lines.len() == 1
-                    || indent(line) > indent(lines[0]) =>
-            {
-                lines.extend(blanks.iter().copied().chain([line]));
-            }
-            _ => blocks.push(Block {
-                path: &excerpt.path,
-                start_line: number,
-                lines: vec![line],
-                weight,
-            }),
-        }
-        blanks.clear();
-        in_fence ^= line.starts_with("```");
-    }
-    blocks
 }
 
 /// Words, whole names as they are spelt, and numbers such as `30` or `2.1.0`.
