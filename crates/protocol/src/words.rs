@@ -71,3 +71,12 @@ pub fn is_prose_file(path: &str) -> bool {
     let extension = path.rsplit_once('.').map(|(_, extension)| extension);
     matches!(extension, Some("md" | "mdx" | "rst" | "txt" | "adoc")) || path.ends_with("README")
 }
+
+/// Whether a path is that of a test, an example or vendored code.
+pub fn is_side_file(path: &str) -> bool {
+    const SIDE_WORDS: [&str; 12] = [
+        "test", "tests", "testdata", "spec", "fixtures", "example", "examples", "sample",
+        "samples", "bench", "benches", "vendor",
+    ];
+    identifiers(path).flat_map(parts).any(|word| SIDE_WORDS.contains(&word.to_lowercase().as_str()))
+}

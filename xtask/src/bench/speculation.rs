@@ -69,12 +69,10 @@ fn measure(program: &Path, one_way: Duration, speculate: bool) -> anyhow::Result
     (0..WRITES).for_each(|number| client.write(&path(number), format!("PART_{number} = False\n")));
 
     let mut run = client.spawn(&["run", "--yes", "--json", "turn every part on"]);
-    let mut last_token = None;
-    for line in BufReader::new(run.stdout.take().context("no output")?).lines() {
-        if serde_json::from_str::<Value>(&line?)?["type"] == "text" {
-            last_token = Some(Instant::now());
-        }
-    }
+    let lines = run.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());
+    let events = lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
+    let texts = events.filter(|event| event["type"] == "text");
+    let last_token = texts.fold(None, |_, _| Some(Instant::now()));
     Outcome::of(run).succeeded();
     let is_on = |number| client.read(&path(number)) == Some(format!("PART_{number} = True\n"));
     ensure!((0..WRITES).all(is_on), "a write was not made");

@@ -9,6 +9,8 @@ mod candidates;
 mod fenced;
 mod region;
 
+use std::collections::HashSet;
+
 use async_stream::try_stream;
 use futures::{StreamExt, stream};
 use ibeam_models::{ChatEvent, ChatRequest, Finish, Route};
@@ -17,7 +19,7 @@ use ibeam_protocol::chat::{ToolResult, Usage};
 use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, listed_hits, numbered_lines};
 use serde_json::json;
 
-use self::candidates::{candidates, is_appending};
+use self::candidates::{Candidate, candidates, is_appending};
 use self::fenced::Fenced;
 use super::Events;
 use crate::{AgentError, Prompts};
@@ -27,6 +29,9 @@ const ANSWER_CONTEXT_BYTES: usize = 3000;
 const ANSWER_EXCERPTS: usize = 3;
 const ANSWER_TOKENS: u32 = 100;
 const ADDITION_TOKENS: u32 = 300;
+/// SmolLM2-1.7B goes more by a file's place in the list than by its text, so the list is short.
+const FILES_OFFERED: usize = 2;
+const REGIONS_TRIED: usize = 3;
 const CHOICE_TOKENS: u32 = 128;
 
 pub(super) fn next_reply(
@@ -35,8 +40,8 @@ pub(super) fn next_reply(
     history: &[record::Kind],
     read_only: bool,
 ) -> Result<Events, AgentError> {
-    let (task, last_call) = progress(history).ok_or(AgentError::NoTask)?;
-    let model = SmallModel { route, prompts, task: &task };
+    let Progress { task, last_call, tried } = progress(history).ok_or(AgentError::NoTask)?;
+    let model = SmallModel { route, prompts, task: &task, tried };
     match last_call {
         // Starting the model has given the index time, and this profile has no other way to look.
         None if task.hits_are_partial => {
@@ -65,12 +70,21 @@ pub(super) fn next_reply(
     }
 }
 
-/// The latest task, and the latest call made for it with its result.
-fn progress(history: &[record::Kind]) -> Option<(Task, Option<(Tool, &ToolResult)>)> {
-    let (mut task, mut tool, mut last_call) = (None, None, None);
+/// Where the latest task stands.
+struct Progress<'a> {
+    task: Task,
+    last_call: Option<(Tool, &'a ToolResult)>,
+    /// The calls that have been made for it.
+    tried: Vec<Tool>,
+}
+
+fn progress(history: &[record::Kind]) -> Option<Progress<'_>> {
+    let (mut task, mut tool, mut last_call, mut tried) = (None, None, None, Vec::new());
     for record in history {
         match record {
-            record::Kind::Prompt(prompt) => (task, last_call) = (prompt.task.clone(), None),
+            record::Kind::Prompt(prompt) => {
+                (task, last_call, tried) = (prompt.task.clone(), None, Vec::new())
+            }
             record::Kind::Reply(reply) => {
                 tool = reply.calls().last().and_then(|call| Tool::parse(call).ok());
             }
@@ -84,22 +98,25 @@ fn progress(history: &[record::Kind]) -> Option<(Task, Option<(Tool, &ToolResult
             record::Kind::Result(result) => {
                 let ran = result.text != INTERRUPTED;
                 last_call = tool.clone().filter(|_| ran).map(|tool| (tool, result));
+                if ran { tried.extend(tool.clone()) } else { tried.clear() }
             }
             record::Kind::Setup(_) | record::Kind::Note(_) => {}
         }
     }
-    Some((task?, last_call))
+    Some(Progress { task: task?, last_call, tried })
 }
 
 struct SmallModel<'a> {
     route: &'a Route,
     prompts: &'a Prompts,
     task: &'a Task,
+    tried: Vec<Tool>,
 }
 
 impl SmallModel<'_> {
     fn choose(&self) -> Result<Events, AgentError> {
-        let files = candidates(self.task);
+        let (mut files, mut paths) = (candidates(self.task), HashSet::new());
+        files.retain(|file| paths.len() < FILES_OFFERED && paths.insert(file.path.clone()));
         if files.is_empty() {
             return Err(beyond("No file matches the task"));
         }
@@ -137,12 +154,16 @@ impl SmallModel<'_> {
             json!({ "path": path, "text": region, "open": fenced.open, "close": fenced.close });
         let mut request = self.request(template, variables)?;
         fenced.constrain(&mut request);
+        // A region that comes back unchanged was most likely the wrong one.
+        let mut others = candidates(self.task).into_iter().map(Candidate::read);
+        let next =
+            others.find(|read| self.tried.len() < REGIONS_TRIED && !self.tried.contains(read));
         Ok(self.ask(request, Shown::After(fenced.opening_text()), move |said, finish| {
             refuse_unfinished(finish)?;
             let new = fenced.body(said);
             let (old, new) = (region.trim_end_matches('\n'), new.trim_end_matches('\n'));
             let tool = if old == new {
-                return Err(beyond(&format!("The model changed nothing in {path}")));
+                next.ok_or_else(|| beyond("The model found nothing to change"))?
             } else if region.is_empty() {
                 Tool::WriteFile { path, content: format!("{new}\n") }
             } else {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::watcher::Hit;
-use ibeam_protocol::words::{self, Mentions, file_stem, is_prose_file};
+use ibeam_protocol::words::{self, Mentions, file_stem, is_prose_file, is_side_file};
 use ibeam_workspace::IndexedFile;
 
 const MAX_PATH_MATCHES: usize = 20;
@@ -23,10 +23,6 @@ const PROSE: f32 = 0.7;
 const EACH_FOLDER_DEEPER: f32 = 0.98;
 const EACH_LATER_HIT_IN_A_FILE: f32 = 0.7;
 
-const SIDE_WORDS: [&str; 12] = [
-    "test", "tests", "testdata", "spec", "fixtures", "example", "examples", "sample", "samples",
-    "bench", "benches", "vendor",
-];
 const DEFINING_WORDS: [&str; 13] = [
     "fn",
     "def",
@@ -45,8 +41,7 @@ const DEFINING_WORDS: [&str; 13] = [
 
 /// How likely a file is to be what someone wants, from its path alone.
 pub(super) fn usefulness(path: &str) -> f32 {
-    let is_side = words_of(path).any(|word| SIDE_WORDS.contains(&word.to_lowercase().as_str()));
-    let kind = match (is_side, is_prose_file(path)) {
+    let kind = match (is_side_file(path), is_prose_file(path)) {
         (true, _) => TEST_OR_EXAMPLE,
         (false, true) => PROSE,
         (false, false) => 1.0,

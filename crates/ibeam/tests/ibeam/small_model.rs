@@ -83,3 +83,14 @@ fn a_dotted_name_is_not_taken_for_a_new_file() {
     assert_eq!(choices.as_array().unwrap().len(), 1);
     assert_eq!(choices[0]["path"], "src/net.py");
 }
+
+#[test]
+fn a_region_that_comes_back_unchanged_gives_way_to_the_next() {
+    let (sandbox, _model) = small(vec![choose("a.py"), say(" = 1"), say(" = 3")]);
+    sandbox.write("a.py", "page_size = 1\n");
+    sandbox.write("b.py", "page_size = 2\n");
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "make page_size 3"]).succeeded();
+    assert_eq!(sandbox.read("a.py").unwrap(), "page_size = 1\n");
+    assert_eq!(sandbox.read("b.py").unwrap(), "page_size = 3\n");
+}

@@ -3,8 +3,8 @@
 use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::words;
 
-/// Prose mentions everything, and is seldom what a task that doesn't name it is about.
-const PROSE: f32 = 0.5;
+/// Prose and tests mention everything, and are seldom what a task that doesn't name them is about.
+const ASIDE: f32 = 0.5;
 pub(super) const DOCSTRING: &str = "\"\"\"";
 
 pub(super) struct Block<'a> {
@@ -42,7 +42,8 @@ pub(super) fn indent(line: &str) -> usize {
 /// Splits where a blank line is followed by one that is no more indented than the block's first,
 /// so a definition stays whole. So does a code fence, and a lone line stays with what follows.
 pub(super) fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
-    let weight = if words::is_prose_file(&excerpt.path) { weight * PROSE } else { weight };
+    let is_aside = words::is_prose_file(&excerpt.path) || words::is_side_file(&excerpt.path);
+    let weight = if is_aside { weight * ASIDE } else { weight };
     let mut starts_in_docstring = begins_in_docstring(&excerpt.text);
     let (mut blocks, mut blanks, mut in_fence) = (Vec::<Block>::new(), Vec::new(), false);
     for (line, number) in excerpt.text.lines().zip(excerpt.start_line..u32::MAX) {

@@ -1,4 +1,4 @@
-//! The files that a small model may choose from, each with the region that it would rewrite.
+//! The places that a small model may be asked to change.
 
 use ibeam_protocol::agent::{Excerpt, Task};
 use ibeam_protocol::tools::Tool;
@@ -6,8 +6,6 @@ use ibeam_protocol::words::{self, Mentions, is_prose_file};
 
 use super::region::regions;
 
-/// SmolLM2-1.7B goes more by a file's place in the list than by its text, so the list is short.
-const MAX_CANDIDATES: usize = 2;
 const PREVIEW_BYTES: usize = 100;
 /// Enough of a file's end to stand in it only once.
 const ENDING_LINES: u32 = 10;
@@ -27,7 +25,7 @@ impl Candidate {
     }
 }
 
-/// The likeliest comes first, where a small model tends to look.
+/// The likeliest first. A file may have several.
 pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
     let instruction = &task.instruction;
     let mut excerpts: Vec<&Excerpt> = task.hits.iter().chain(&task.open_files).collect();
@@ -41,7 +39,7 @@ pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
         _ => {}
     }
 
-    let likeliest = regions(instruction, &excerpts).into_iter().take(MAX_CANDIDATES);
+    let likeliest = regions(instruction, &excerpts).into_iter();
     let candidates = likeliest.map(|region| {
         let file = excerpts.iter().find(|excerpt| excerpt.path == region.path);
         let lines = match file.map(|excerpt| excerpt.file_lines) {

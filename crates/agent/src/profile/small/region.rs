@@ -19,6 +19,8 @@ const EACH_LATER_EXCERPT: f32 = 0.75;
 const PLAUSIBLE: f32 = 0.4;
 /// Comments repeat the words of the code that they are about, and of much else.
 const COMMENTARY: f32 = 0.3;
+/// A name such as `max_age`, spelt exactly as in the task, says more than a word does.
+const SYMBOL: f32 = 3.0;
 const FILLER: [&str; 24] = [
     "the", "and", "for", "from", "that", "this", "with", "when", "add", "make", "change", "new",
     "set", "its", "into", "instead", "should", "also", "use", "say", "says", "file", "line",
@@ -32,7 +34,7 @@ pub(super) struct Region {
     pub(super) best_line: String,
 }
 
-/// The best block of each file, best first: those that share the most, and the rarest, words with
+/// The plausible blocks, best first: those that share the most, and the rarest, words with
 /// the task.
 pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
     let weights = std::iter::successors(Some(1.0), |weight| Some(weight * EACH_LATER_EXCERPT));
@@ -46,7 +48,10 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
         (in_blocks.iter().filter(|found| found.contains(term)).count().max(1) as f32).sqrt().recip()
     };
     let wanted = Wanted {
-        terms: terms(instruction).into_iter().map(|term| (rarity(&term), term)).collect(),
+        terms: terms(instruction)
+            .into_iter()
+            .map(|term| (rarity(&term) * if is_symbol(&term) { SYMBOL } else { 1.0 }, term))
+            .collect(),
         commentary: if ["comment", "doc"].iter().any(|it| instruction.contains(it)) {
             1.0
         } else {
@@ -58,12 +63,7 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
     scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     let best = scored.first().map_or(0.0, |(score, _)| *score);
     scored.retain(|(score, _)| *score >= best * PLAUSIBLE);
-    let mut paths = BTreeSet::new();
-    scored
-        .into_iter()
-        .map(|(_, it)| it)
-        .filter(|region| paths.insert(region.path.clone()))
-        .collect()
+    scored.into_iter().map(|(_, region)| region).collect()
 }
 
 /// What a task is about.
@@ -121,15 +121,15 @@ impl Wanted {
 }
 
 impl Block<'_> {
-    /// A definition that the task names, as far as it fits; else the line's paragraph.
+    /// All of a definition that the task names, if it fits; else the line's paragraph.
     fn around(&self, line: usize, is_definition: bool, preview: usize) -> Region {
         let end = self.lines.len() - 1;
         // Half a docstring invites the model to finish it.
         let is_filled = |&line: &usize| {
             !self.lines[line].trim().is_empty() && !self.lines[line].contains(DOCSTRING)
         };
-        let (first, last) = if is_definition {
-            (line, end.min(line + MAX_LINES - 1))
+        let (first, last) = if is_definition && end < line + MAX_LINES {
+            (line, end)
         } else {
             let above = (0..line).rev().take_while(is_filled).take(LINES_AROUND).count();
             let below = (line + 1..=end).take_while(is_filled).take(LINES_AROUND).count();
@@ -142,6 +142,10 @@ impl Block<'_> {
             best_line: self.lines[preview].trim().to_owned(),
         }
     }
+}
+
+fn is_symbol(term: &str) -> bool {
+    term.strip_prefix('=').is_some_and(|name| words::parts(name).nth(1).is_some())
 }
 
 /// Words, whole names as they are spelt, and numbers such as `30` or `2.1.0`.
