@@ -3,8 +3,10 @@
 //! Dropping a job's receiver cancels it within one forward pass, or before it starts.
 
 mod decode;
+mod draft;
 mod grammar;
 mod job;
+mod pacing;
 mod sampler;
 mod slots;
 
@@ -28,11 +30,14 @@ pub(crate) enum Event {
     Failed(String),
 }
 
+#[derive(Default)]
 pub(crate) struct Outcome {
     pub hit_limit: bool,
     pub prompt_tokens: usize,
     pub cached_tokens: usize,
     pub completion_tokens: usize,
+    pub accepted_guesses: usize,
+    pub rejected_guesses: usize,
 }
 
 /// Unbounded, so that a slow reader never holds up the model. The context bounds its length.
@@ -50,9 +55,9 @@ impl Worker {
         let (queue, jobs) = sync_channel::<(Job, Events)>(QUEUE_LENGTH);
         let (alive, ended) = oneshot::channel();
         std::thread::Builder::new().name("generate".to_owned()).spawn(move || {
-            let _alive = alive;
+            let (_alive, mut costs) = (alive, pacing::Costs::default());
             for (job, events) in jobs.iter().filter(|(_, events)| !events.is_closed()) {
-                let last = match decode::run(model, &mut slots, job, &events) {
+                let last = match decode::run(model, &mut slots, &mut costs, job, &events) {
                     Ok(Some(outcome)) => Event::Done(outcome),
                     Ok(None) => continue,
                     Err(error) => Event::Failed(format!("{error:#}")),

@@ -8,6 +8,8 @@ use serde_json::{Value as Json, json};
 use crate::generate::{Format, Refusal, Sampling, Task};
 use crate::prompt::{Call, Message, Role, Tool};
 
+const MAX_PREDICTION_BYTES: usize = 1 << 20;
+
 #[derive(Deserialize)]
 pub(super) struct ChatRequest {
     messages: Vec<WireMessage>,
@@ -21,6 +23,9 @@ pub(super) struct ChatRequest {
     top_p: Option<f32>,
     seed: Option<i64>,
     stop: Option<Stop>,
+    prediction: Option<Prediction>,
+    /// Our own field.
+    speculate: Option<bool>,
     n: Option<u32>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
@@ -41,6 +46,11 @@ struct WireMessage {
 enum Content {
     Whole(String),
     Parts(Vec<TextPart>),
+}
+
+#[derive(Deserialize)]
+struct Prediction {
+    content: Content,
 }
 
 #[derive(Deserialize)]
@@ -132,7 +142,10 @@ impl ChatRequest {
             prefill.as_ref().is_none_or(|message| message.calls.is_empty()),
             "the last message has tool calls; add a `tool` message with each one's result",
         )?;
+        let prediction = self.prediction.map(|it| it.content.into_text()).unwrap_or_default();
+        require(prediction.len() <= MAX_PREDICTION_BYTES, "`prediction` is over 1 MiB; send less")?;
         Ok(Task {
+            prediction: (self.speculate != Some(false)).then_some(prediction),
             messages,
             prefill: prefill.map(|message| message.content).unwrap_or_default(),
             tools,
@@ -172,13 +185,18 @@ impl ChatRequest {
     }
 }
 
+impl Content {
+    fn into_text(self) -> String {
+        match self {
+            Self::Whole(text) => text,
+            Self::Parts(parts) => parts.into_iter().map(|part| part.text).collect(),
+        }
+    }
+}
+
 impl From<WireMessage> for Message {
     fn from(message: WireMessage) -> Self {
-        let content = match message.content {
-            None => String::new(),
-            Some(Content::Whole(text)) => text,
-            Some(Content::Parts(parts)) => parts.into_iter().map(|part| part.text).collect(),
-        };
+        let content = message.content.map(Content::into_text).unwrap_or_default();
         let calls = message.tool_calls.into_iter().flatten().map(|Function { function }| Call {
             name: function.name,
             // Another model may have written a broken call earlier; it is shown as it was.

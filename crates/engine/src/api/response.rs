@@ -129,6 +129,10 @@ fn usage(outcome: &Outcome) -> Json {
         "completion_tokens": outcome.completion_tokens,
         "total_tokens": outcome.prompt_tokens + outcome.completion_tokens,
         "prompt_tokens_details": { "cached_tokens": outcome.cached_tokens },
+        "completion_tokens_details": {
+            "accepted_prediction_tokens": outcome.accepted_guesses,
+            "rejected_prediction_tokens": outcome.rejected_guesses,
+        },
     })
 }
 

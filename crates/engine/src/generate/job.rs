@@ -19,6 +19,8 @@ pub(crate) struct Task {
     pub sampling: Sampling,
     pub stops: Vec<String>,
     pub max_tokens: Option<usize>,
+    /// Text that the reply may copy, besides the prompt. `None` turns all drafting off.
+    pub prediction: Option<String>,
 }
 
 pub(crate) enum Format {
@@ -50,6 +52,7 @@ pub(crate) struct Job {
     pub(super) sampler: Sampler,
     pub(super) parser: ReplyParser,
     pub(super) max_tokens: usize,
+    pub(super) prediction: Option<String>,
 }
 
 impl Job {
@@ -104,6 +107,7 @@ impl Job {
         Ok(Self {
             prompt,
             sampler,
+            prediction: task.prediction,
             parser: ReplyParser::new(task.stops, calls),
             max_tokens: task.max_tokens.unwrap_or(usize::MAX).min(limit - tokens),
         })

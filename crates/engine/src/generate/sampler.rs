@@ -81,11 +81,15 @@ impl Sampler {
         self.owed = self.model.piece(token);
     }
 
-    /// The next token, and the bytes that it adds to the reply.
-    pub fn next(&mut self, context: &LlamaContext<'_>) -> Result<(LlamaToken, &'static [u8])> {
-        let mut token = self.chooser.sample(context, -1);
+    /// The token that follows the last pass's token at `position` (-1 for its last), and the bytes that it adds to the reply.
+    pub fn next(
+        &mut self,
+        context: &LlamaContext<'_>,
+        position: i32,
+    ) -> Result<(LlamaToken, &'static [u8])> {
+        let mut token = self.chooser.sample(context, position);
         if !self.allows(token) {
-            let mut candidates = context.token_data_array_ith(-1);
+            let mut candidates = context.token_data_array_ith(position);
             self.remove_forbidden(&mut candidates);
             anyhow::ensure!(!candidates.data.is_empty(), "no reply can fit the schema");
             self.chooser.apply(&mut candidates);

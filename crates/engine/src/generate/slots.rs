@@ -18,6 +18,13 @@ use crate::model::Model;
 pub(super) const BATCH_TOKENS: usize = 64;
 const SLOTS: usize = 8;
 
+/// Which tokens of a pass get logits.
+#[derive(PartialEq)]
+pub(super) enum Logits {
+    Last,
+    All,
+}
+
 pub(super) struct Slots {
     context: LlamaContext<'static>,
     batch: LlamaBatch<'static>,
@@ -92,12 +99,12 @@ impl Slots {
     }
 
     /// Evaluates up to [`BATCH_TOKENS`] more tokens of the current sequence.
-    pub fn extend(&mut self, tokens: &[LlamaToken]) -> Result<()> {
+    pub fn extend(&mut self, tokens: &[LlamaToken], logits: Logits) -> Result<()> {
         let start = self.len(self.current);
         self.batch.clear();
         for (offset, &token) in tokens.iter().enumerate() {
-            let is_last = offset + 1 == tokens.len();
-            self.batch.add(token, (start + offset) as i32, &[self.current as i32], is_last)?;
+            let is_wanted = logits == Logits::All || offset + 1 == tokens.len();
+            self.batch.add(token, (start + offset) as i32, &[self.current as i32], is_wanted)?;
         }
         while let Err(error) = self.context.decode(&mut self.batch) {
             if error != DecodeError::NoKvCacheSlot || !self.evict()? {
@@ -107,6 +114,15 @@ impl Slots {
         }
         self.slots[self.current].tokens.extend_from_slice(tokens);
         Ok(())
+    }
+
+    pub fn can_rewind(&self) -> bool {
+        self.can_rewind
+    }
+
+    /// Takes back the current sequence's last tokens.
+    pub fn retract(&mut self, count: usize) -> Result<()> {
+        self.truncate(self.current, self.len(self.current) - count)
     }
 
     /// Shortens the stalest other sequence from its end, since beginnings are what recur.

@@ -4,4 +4,5 @@ mod chat;
 mod harness;
 mod process;
 mod reply;
+mod speculation;
 mod template;

@@ -1,0 +1,51 @@
+//! Drafting changes how fast a reply comes, and never what it says.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Engine, Reply, ask, with};
+
+fn guesses(reply: &Reply, fate: &str) -> u64 {
+    reply.usage["completion_tokens_details"][format!("{fate}_prediction_tokens")].as_u64().unwrap()
+}
+
+fn predicting(request: &Value, text: &str) -> Value {
+    with(request, json!({ "prediction": { "type": "content", "content": text } }))
+}
+
+#[tokio::test]
+async fn a_reply_is_the_same_with_a_good_a_partly_wrong_or_a_useless_prediction() {
+    let engine = Engine::start().await;
+    let request = ask("List the twelve months of the year in order, one on each line.", 48);
+    let plain = engine.chat(&with(&request, json!({ "speculate": false }))).await;
+    assert_eq!((guesses(&plain, "accepted"), guesses(&plain, "rejected")), (0, 0));
+    let tokens = plain.usage["completion_tokens"].as_u64().unwrap();
+
+    let good = engine.chat(&predicting(&request, &plain.text)).await;
+    assert_eq!(good.text, plain.text);
+    assert!(guesses(&good, "accepted") * 10 >= tokens * 6, "{}", good.usage);
+
+    // Wrong early on, so that most of what is accepted comes after the place is found again.
+    let (start, rest) = plain.text.split_at(plain.text.len() / 8);
+    let partly =
+        engine.stream(&predicting(&request, &format!("{start} zebra crossing{rest}"))).await;
+    assert_eq!(partly.text, plain.text);
+    assert!(guesses(&partly, "accepted") * 10 >= tokens * 3, "{}", partly.usage);
+    assert!(guesses(&partly, "rejected") > 0);
+
+    let useless = engine.chat(&predicting(&request, "fn main() { é(); }\n")).await;
+    assert_eq!((useless.text, useless.finish), (plain.text, plain.finish));
+}
+
+#[tokio::test]
+async fn a_reply_that_copies_the_prompt_is_drafted_from_it() {
+    let engine = Engine::start().await;
+    let code = "def area(width, height):\n    if width < 0 or height < 0:\n        raise ValueError(width)\n";
+    let messages = json!([
+        { "role": "user", "content": format!("Repeat this exactly:\n```\n{code}```") },
+        { "role": "assistant", "content": "```\ndef area(width," },
+    ]);
+    let reply =
+        engine.chat(&json!({ "messages": messages, "stop": "```", "max_tokens": 20 })).await;
+    assert!(code.contains(&reply.text), "{}", reply.text);
+    assert!(guesses(&reply, "accepted") >= 8, "{}", reply.usage);
+}
