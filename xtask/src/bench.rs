@@ -1,5 +1,6 @@
 //! The benchmarks behind docs/performance.md.
 
+mod apply;
 mod flask;
 mod speculation;
 
@@ -10,11 +11,14 @@ pub enum Which {
     Speculation,
     /// Questions and edits on Flask, with the real local model; needs pip
     Flask,
+    /// What a merge costs, in process and beside `git apply`
+    Apply,
 }
 
 pub fn run(which: Which) -> anyhow::Result<()> {
     match which {
         Which::Speculation => speculation::run(),
+        Which::Apply => apply::run(),
         Which::Flask => flask::run(),
     }
 }

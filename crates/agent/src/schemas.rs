@@ -42,6 +42,18 @@ pub(crate) fn offered(read_only: bool) -> Vec<ToolSchema> {
                 &["path", "old", "new"],
             ),
             schema(
+                "edit_file",
+                "Makes several changes at once, to one file or many. All are made, or none.",
+                json!({
+                    "path": path,
+                    "edit": text(
+                        "SEARCH/REPLACE blocks, a unified diff, a *** Begin Patch, or new code between \
+                         `... existing code ...` comments with two unchanged lines on each side"
+                    ),
+                }),
+                &["path", "edit"],
+            ),
+            schema(
                 "write_file",
                 "Creates a file, or replaces all of one that you have read.",
                 json!({ "path": path, "content": text("The file's whole text") }),

@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of terminals or editors: those implement [`Frontend`].
 
+mod apply;
 mod connection;
 pub mod conversation;
 mod frontend;

@@ -2,9 +2,7 @@
 
 use std::char::REPLACEMENT_CHARACTER;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
-
-use crate::EditError;
+use crate::{EditError, Merged};
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -13,47 +11,49 @@ struct RawLine<'a> {
     ending: &'a [u8],
 }
 
-/// The file's new bytes, given that `original` was shown as `shown` and should now show as
-/// `wanted`. The lines of `shown` must correspond one to one with those of `original`.
-///
-/// `restore` undoes whatever else was done to a line before it was shown.
-pub fn to_bytes(
-    original: &[u8],
-    shown: &str,
-    wanted: &str,
-    restore: impl Fn(&str) -> String,
-) -> Result<Vec<u8>, EditError> {
-    let body = original.strip_prefix(BOM).unwrap_or(original);
-    let raw: Vec<_> = body.split_inclusive(|&byte| byte == b'\n').map(split_ending).collect();
-    let old: Vec<_> = shown.split_terminator('\n').collect();
-    let new: Vec<_> = wanted.split_terminator('\n').collect();
-    let is_utf8 = str::from_utf8(body).is_ok();
+impl Merged<'_> {
+    /// The file's new bytes. The lines of the text that was edited must correspond one to one with
+    /// those of `original`. `restore` undoes whatever else was done to a line before it was shown.
+    pub fn to_bytes(
+        &self,
+        original: &[u8],
+        restore: impl Fn(&str) -> String,
+    ) -> Result<Vec<u8>, EditError> {
+        let body = original.strip_prefix(BOM).unwrap_or(original);
+        let raw: Vec<_> = body.split_inclusive(|&byte| byte == b'\n').map(split_ending).collect();
+        let is_utf8 = str::from_utf8(body).is_ok();
+        let mut output = Vec::with_capacity(original.len());
+        output.extend(&original[..original.len() - body.len()]);
 
-    let mut output = original[..original.len() - body.len()].to_vec();
-    for operation in capture_diff_slices(Algorithm::Patience, &old, &new) {
-        let (tag, old_range, new_range) = operation.as_tag_tuple();
-        let replaced = &raw[old_range.clone()];
-        let mut hidden = replaced.iter().flat_map(|line| behind_replacements(line.content));
-        if tag != DiffTag::Equal && !is_utf8 {
-            let kept: usize =
-                new[new_range.clone()].iter().map(|line| line.matches('\u{fffd}').count()).sum();
-            if kept != 0 && kept != hidden.clone().count() {
-                return Err(EditError::UndecodableBytes { line: old_range.start + 1 });
+        // The original's lines before `next` are dealt with.
+        let (mut next, mut position, mut ending) = (0, 0, &b""[..]);
+        while let Some(line) = self.lines.get(position) {
+            if let Some(origin) = line.origin {
+                output.extend(std::mem::replace(&mut ending, ending_near(&raw, origin)));
+                output.extend(raw[origin].content);
+                (next, position) = (origin + 1, position + 1);
+                continue;
+            }
+            let added = self.lines[position..].iter().take_while(|line| line.origin.is_none());
+            position += added.clone().count();
+            let end = self.lines.get(position).and_then(|line| line.origin).unwrap_or(raw.len());
+            let mut hidden =
+                raw[next..end].iter().flat_map(|line| behind_replacements(line.content));
+            let kept: usize = added.clone().map(|line| line.text.matches('\u{fffd}').count()).sum();
+            if !is_utf8 && kept != 0 && kept != hidden.clone().count() {
+                return Err(EditError::UndecodableBytes { line: next + 1 });
+            }
+            for (line, replaced) in added.zip(next..) {
+                let nearest = replaced.min(end.saturating_sub(1));
+                output.extend(std::mem::replace(&mut ending, ending_near(&raw, nearest)));
+                encode(&restore(&line.text), &mut hidden, &mut output);
             }
         }
-        for (offset, position) in new_range.enumerate() {
-            if tag == DiffTag::Equal {
-                output.extend(replaced[offset].content);
-            } else {
-                encode(&restore(new[position]), &mut hidden, &mut output);
-            }
-            if position + 1 < new.len() || wanted.ends_with('\n') {
-                let nearest = (old_range.start + offset).min(old_range.end.saturating_sub(1));
-                output.extend(ending_near(&raw, nearest));
-            }
+        if self.ends_in_newline {
+            output.extend(ending);
         }
+        Ok(output)
     }
-    Ok(output)
 }
 
 fn split_ending(line: &[u8]) -> RawLine<'_> {

@@ -36,7 +36,11 @@ fn comment(line: &str) -> Option<&str> {
     OPENERS.iter().find_map(|opener| line.strip_prefix(opener)).map(str::trim)
 }
 
-fn is_marker(line: &str) -> bool {
+/// `line` must be trimmed.
+pub(crate) fn is_marker(line: &str) -> bool {
+    if !line.contains("...") && !line.contains('…') {
+        return false;
+    }
     let line = line.replace('…', "...");
     match comment(&line) {
         Some(text) if !line.starts_with('[') => {
@@ -44,6 +48,11 @@ fn is_marker(line: &str) -> bool {
         }
         _ => line.trim_start_matches('[').starts_with("... ") && speaks_of_leaving_out(&line),
     }
+}
+
+/// Whether a comment that is no marker could have been meant as one.
+pub(crate) fn may_stand_for_code(line: &str) -> bool {
+    hints_at_elision(line) || comment(line).is_some_and(|text| text.ends_with("..."))
 }
 
 fn hints_at_elision(line: &str) -> bool {

@@ -1,38 +1,43 @@
-//! Edits of the tidy text that a model sees.
+//! The plainest edits: one piece of text, or all of it.
 
-use crate::EditError;
 use crate::elision::refuse_elisions;
+use crate::hunk::{Hunk, place_hunks};
+use crate::{EditError, Merged};
 
-/// Replaces the one place where `old` stands.
-pub fn replace(text: &str, old: &str, new: &str) -> Result<String, EditError> {
+/// Text as a model is shown it, and as an edit is read.
+pub fn tidy(text: &str) -> String {
+    text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n")
+}
+
+/// Replaces the one place where `old` stands. If there is none, its lines are looked for as a
+/// hunk's are, forgiving trailing spaces and a shift of indentation.
+pub fn replace<'a>(text: &'a str, old: &str, new: &str) -> Result<Merged<'a>, EditError> {
     let (old, new) = (tidy(old), tidy(new));
     let step = old.chars().next().ok_or(EditError::EmptyTarget)?.len_utf8();
-    let start = text.find(&old).ok_or(EditError::NotFound)?;
+    refuse_elisions(&old, &new)?;
+    let Some(start) = text.find(&old) else {
+        let [old, new] = [&old, &new].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+        let mut merged = Merged::unchanged(text);
+        merged.splice(place_hunks(&merged.texts(), &[Hunk::replacing(&old, &new)], 1)?);
+        return Ok(merged);
+    };
     // From just past the start, so that overlapping places count too.
     if let Some(offset) = text[start + step..].find(&old) {
         let (first, second) = (line_at(text, start), line_at(text, start + step + offset));
-        return Err(EditError::Ambiguous { first, second });
+        return Err(EditError::Ambiguous { hunk: 1, first, second });
     }
-    refuse_elisions(&old, &new)?;
-    Ok([&text[..start], &new, &text[start + old.len()..]].concat())
+    Ok(Merged::aligned(text, &[&text[..start], &new, &text[start + old.len()..]].concat()))
 }
 
 /// Replaces the whole text. Whether it ends in a newline stays as it was.
-pub fn rewrite(text: &str, content: &str) -> Result<String, EditError> {
-    let mut content = tidy(content);
+pub fn rewrite<'a>(text: &'a str, content: &str) -> Result<Merged<'a>, EditError> {
+    let content = tidy(content);
     refuse_elisions(text, &content)?;
-    if !text.is_empty() && !content.is_empty() {
-        match (text.ends_with('\n'), content.ends_with('\n')) {
-            (true, false) => content.push('\n'),
-            (false, true) => content.truncate(content.len() - 1),
-            _ => {}
-        }
+    let mut merged = Merged::aligned(text, &content);
+    if !text.is_empty() {
+        merged.ends_in_newline = text.ends_with('\n');
     }
-    Ok(content)
-}
-
-fn tidy(text: &str) -> String {
-    text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n")
+    Ok(merged)
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

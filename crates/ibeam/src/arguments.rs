@@ -85,6 +85,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Merge an edit: a sketch, SEARCH/REPLACE blocks, a unified diff or a patch
+    Apply(ApplyOptions),
     /// Run a shared server in the foreground
     Serve {
         /// A loopback address; port 0 picks a free one
@@ -128,6 +130,24 @@ pub struct RunOptions {
     /// Send this file along with the task; may be repeated
     #[arg(long, value_name = "PATH")]
     pub open: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ApplyOptions {
+    /// The target, unless the edit names several files
+    pub file: PathBuf,
+    /// The edit, or - for standard input
+    #[arg(long, value_name = "EDIT_FILE")]
+    pub edit: PathBuf,
+    /// Never ask a model to place the edit
+    #[arg(long)]
+    pub no_model: bool,
+    /// Print FILE's new bytes and change nothing
+    #[arg(long)]
+    pub stdout: bool,
+    /// Approve each file of an edit that names several
+    #[arg(short, long)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]

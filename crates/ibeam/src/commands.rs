@@ -2,6 +2,7 @@
 
 mod admin;
 mod agent;
+mod apply;
 mod history;
 mod search;
 mod status;
@@ -27,13 +28,22 @@ struct Invocation {
     started: Instant,
 }
 
-pub async fn run(
-    arguments: Arguments,
-    terminal: Arc<Terminal>,
-    started: Instant,
-) -> anyhow::Result<()> {
+pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> anyhow::Result<()> {
     let this = Invocation { home: Home::from_env()?, folder: arguments.folder, terminal, started };
-    match arguments.command {
+    // Starting a runtime's threads would take longer than the merge.
+    if let Command::Apply(options) = &arguments.command {
+        return this.apply(options);
+    }
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(dispatch(this, arguments.command));
+    // A thread may still be waiting for an answer that will never come.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(this: Invocation, command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Apply(options) => this.apply(&options),
         Command::Ask { question, options } => this.start(question, options, true).await,
         Command::Run { task, options } => this.start(task, options, false).await,
         Command::Resume { id, message, options } => this.resume(id, message, options).await,

@@ -17,12 +17,7 @@ fn main() -> ExitCode {
     let started = Instant::now();
     let arguments = Arguments::parse();
     let terminal = Arc::new(Terminal::new(arguments.command.streams_json()));
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(commands::run(arguments, terminal.clone(), started));
-        // A thread may still be waiting for an answer that will never come.
-        runtime.shutdown_background();
-        result
-    });
+    let result = commands::run(arguments, terminal.clone(), started);
     match result.and_then(|()| terminal.finish()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -36,6 +36,11 @@ impl Terminal {
         self.screen.lock().result(Style::Bold, &format!("{line}\n"));
     }
 
+    /// Exactly these bytes, for a user who asked for a file's.
+    pub fn print_bytes(&self, bytes: &[u8]) {
+        self.screen.lock().write_output(bytes);
+    }
+
     pub fn print_json(&self, value: &Value) {
         self.screen.lock().json(value);
     }

@@ -22,6 +22,7 @@ pub enum Tool {
     ListFiles { glob: Option<String> },
     ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32> },
     ReplaceText { path: String, old: String, new: String },
+    EditFile { path: String, edit: String },
     WriteFile { path: String, content: String },
     DeleteFile { path: String },
 }
@@ -53,10 +54,11 @@ impl Tool {
         }
     }
 
-    /// The path that it changes, or `None` if it only reads.
+    /// The path that it changes (an edit may name others too), or `None` if it only reads.
     pub fn written_path(&self) -> Option<&str> {
         match self {
             Self::ReplaceText { path, .. }
+            | Self::EditFile { path, .. }
             | Self::WriteFile { path, .. }
             | Self::DeleteFile { path } => Some(path),
             Self::SearchCode { .. }

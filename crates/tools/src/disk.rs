@@ -1,20 +1,28 @@
-//! Puts bytes into a user's file whole or not at all, keeping its mode and owner.
+//! Puts bytes into a user's files whole or not at all, keeping their modes and owners.
 
 use std::fs::Permissions;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use ibeam_host::files::{Staged, write_error};
-use ibeam_workspace::Located;
+
+pub struct Target<'a> {
+    /// With links resolved.
+    pub path: &'a Path,
+    /// What errors call it.
+    pub name: &'a str,
+    /// `None` deletes it.
+    pub bytes: Option<&'a [u8]>,
+    /// For a file that is created.
+    pub new_mode: Option<u32>,
+}
 
 /// The file's bytes, or `None` if there is no file.
 pub(crate) fn current(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
-        Err(error)
-            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
-        {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
         }
         result => result.map(Some).context("cannot read the file"),
@@ -22,37 +30,54 @@ pub(crate) fn current(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 }
 
 /// A rename would replace a read-only file without complaint.
-pub(crate) fn ensure_writable(file: &Located) -> anyhow::Result<()> {
-    let read_only = file.absolute().metadata().is_ok_and(|about| about.permissions().readonly());
-    ensure!(!read_only, "{} is read-only, so nothing was changed; tell the user", file.path());
+pub(crate) fn ensure_writable(path: &Path, name: &str) -> anyhow::Result<()> {
+    let read_only = path.metadata().is_ok_and(|about| about.permissions().readonly());
+    ensure!(
+        !read_only,
+        "{name} is read-only, so nothing was changed; its owner must allow writing"
+    );
     Ok(())
 }
 
-/// Writes the file, or deletes it if `bytes` is `None`. `new_mode` is for a file that is created.
-pub(crate) fn put(
-    file: &Located,
-    bytes: Option<&[u8]>,
-    new_mode: Option<u32>,
-) -> anyhow::Result<()> {
-    let result = match bytes {
-        Some(bytes) => write(file.absolute(), bytes, new_mode),
-        None => std::fs::remove_file(file.absolute()),
-    };
-    result.map_err(|error| write_error(Path::new(file.path()), &error))
+/// Writes every file's bytes beside it before it replaces any, so a full disk or a folder that
+/// can't be written to changes none of them.
+pub fn put_all(targets: &[Target<'_>]) -> anyhow::Result<()> {
+    let mut staged = Vec::new();
+    for target in targets {
+        ensure_writable(target.path, target.name)?;
+        staged.push(target.stage().map_err(|error| target.failure(&error))?);
+    }
+    for (target, staged) in targets.iter().zip(staged) {
+        let result = match staged {
+            Some((staged, true)) => staged.replace().map(drop),
+            Some((staged, false)) => staged.create().map(drop),
+            None => std::fs::remove_file(target.path),
+        };
+        result.map_err(|error| target.failure(&error))?;
+    }
+    Ok(())
 }
 
-fn write(path: &Path, bytes: &[u8], new_mode: Option<u32>) -> io::Result<()> {
-    let Ok(old) = path.metadata() else {
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let staged = Staged::new(path, bytes, new_mode.unwrap_or(0o666))?;
-        if let Some(mode) = new_mode {
-            staged.file().set_permissions(Permissions::from_mode(mode))?;
-        }
-        return staged.create().map(drop);
-    };
-    let staged = Staged::new(path, bytes, 0o600)?;
-    // Only root may give a file away; anyone else's copy is rightly their own.
-    let _ = fchown(staged.file(), Some(old.uid()), Some(old.gid()));
-    staged.file().set_permissions(old.permissions())?;
-    staged.replace().map(drop)
+impl<'a> Target<'a> {
+    /// Also says whether there is a file to replace.
+    fn stage(&self) -> io::Result<Option<(Staged<'a>, bool)>> {
+        let Some(bytes) = self.bytes else { return Ok(None) };
+        let Ok(old) = self.path.metadata() else {
+            std::fs::create_dir_all(self.path.parent().unwrap_or(self.path))?;
+            let staged = Staged::new(self.path, bytes, self.new_mode.unwrap_or(0o666))?;
+            if let Some(mode) = self.new_mode {
+                staged.file().set_permissions(Permissions::from_mode(mode))?;
+            }
+            return Ok(Some((staged, false)));
+        };
+        let staged = Staged::new(self.path, bytes, 0o600)?;
+        // Only root may give a file away; anyone else's copy is rightly their own.
+        let _ = fchown(staged.file(), Some(old.uid()), Some(old.gid()));
+        staged.file().set_permissions(old.permissions())?;
+        Ok(Some((staged, true)))
+    }
+
+    fn failure(&self, error: &io::Error) -> anyhow::Error {
+        write_error(Path::new(self.name), error)
+    }
 }

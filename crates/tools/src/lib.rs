@@ -5,6 +5,7 @@
 //! Everything blocks, so asynchronous callers use a thread.
 
 mod checkpoint;
+mod commit;
 mod disk;
 mod permission;
 mod read;
@@ -21,8 +22,12 @@ use ibeam_workspace::Workspace;
 use parking_lot::Mutex;
 
 pub use self::checkpoint::{Change, Checkpoints};
+pub use self::disk::{Target, put_all};
 pub use self::permission::{Access, Answer, Question};
 pub use self::undo::{Undone, undo};
+
+/// The largest file, or edit, that can be written.
+pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// What tools need from the program that runs them.
 pub trait Surroundings: Sync {
@@ -87,6 +92,7 @@ impl Run<'_> {
                 self.read_file(path, *start_line, *end_line)
             }
             Tool::ReplaceText { path, old, new } => self.replace_text(path, old, new),
+            Tool::EditFile { path, edit } => self.edit_file(path, edit),
             Tool::WriteFile { path, content } => self.write_file(path, content),
             Tool::DeleteFile { path } => self.delete_file(path),
         }

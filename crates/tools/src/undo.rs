@@ -73,6 +73,7 @@ fn undo_file(
         return Ok(conflict);
     }
     let bytes = first.before.as_deref().map(|hash| checkpoints.load(hash)).transpose()?;
-    disk::put(&file, bytes.as_deref(), first.mode_before)?;
+    let (bytes, new_mode) = (bytes.as_deref(), first.mode_before);
+    disk::put_all(&[disk::Target { path: file.absolute(), name: path, bytes, new_mode }])?;
     Ok(if bytes.is_some() { Undone::Restored } else { Undone::Removed })
 }

@@ -1,85 +1,126 @@
-//! The one path by which the agent changes a file.
+//! The tools that write: each works out what its files should become, and changes nothing itself.
 
-use std::time::Duration;
+use std::os::unix::fs::PermissionsExt;
 
-use anyhow::{bail, ensure};
-use ibeam_protocol::tools::WRITE_SUCCEEDED;
+use anyhow::{Context, bail, ensure};
+use ibeam_edit::{Edit, FileEdit, Merged};
 use ibeam_workspace::{Located, SourceFile, placeholders};
-use similar::TextDiff;
 
-use crate::{Run, disk};
-
-const MAX_WRITE_BYTES: usize = 16 << 20;
-/// After this, a diff is still right but may not be the shortest.
-const DIFF_EFFORT: Duration = Duration::from_millis(200);
+use crate::commit::{Planned, Version};
+use crate::{MAX_FILE_BYTES, Run};
 
 impl Run<'_> {
     pub(crate) fn replace_text(&self, path: &str, old: &str, new: &str) -> anyhow::Result<String> {
         let file = self.locate_for_writing(path)?;
         let before = self.read(&file)?;
-        let wanted = ibeam_edit::replace(before.text().as_str(), old, new)?;
-        let after = self.edited(&file, &before, &wanted)?;
-        self.commit(&file, Some(&before), Some((&after, &wanted)))
+        let merged = ibeam_edit::replace(before.text().as_str(), old, new)?;
+        let after = Some(self.version(&file, Some(&before), &merged)?);
+        self.commit(vec![Planned { file, before: Some(before), after, new_mode: None }])
     }
 
     pub(crate) fn write_file(&self, path: &str, content: &str) -> anyhow::Result<String> {
-        ensure!(content.len() <= MAX_WRITE_BYTES, "`content` is over 16 MiB; write a smaller file");
+        ensure!(content.len() <= MAX_FILE_BYTES, "`content` is over 16 MiB; write a smaller file");
         let file = self.locate_for_writing(path)?;
-        if !file.absolute().exists() {
-            refuse_foreign_placeholders(content, None)?;
-            let after = self.policy.clear_bytes(&file, content.into());
-            return self.commit(&file, None, Some((&after, content)));
-        }
-        let before = self.read(&file)?;
-        ensure!(
-            self.knows_whole(&file, &before),
-            "{path} exists, and you have not read all of it as it is now, so nothing was changed; \
-             read it first, or use replace_text"
-        );
-        let wanted = ibeam_edit::rewrite(before.text().as_str(), content)?;
-        let after = self.edited(&file, &before, &wanted)?;
-        self.commit(&file, Some(&before), Some((&after, &wanted)))
+        let before = self.read_if_present(&file)?;
+        let after = Some(match &before {
+            Some(before) => {
+                ensure!(
+                    self.knows_whole(&file, before),
+                    "{path} exists, and you have not read all of it as it is now, so nothing was \
+                     changed; read it first, or use replace_text"
+                );
+                let merged = ibeam_edit::rewrite(before.text().as_str(), content)?;
+                self.version(&file, Some(before), &merged)?
+            }
+            None => {
+                refuse_foreign_placeholders(content, None)?;
+                Version {
+                    source: self.policy.clear_bytes(&file, content.into()),
+                    shown: content.into(),
+                }
+            }
+        });
+        self.commit(vec![Planned { file, before, after, new_mode: None }])
     }
 
     pub(crate) fn delete_file(&self, path: &str) -> anyhow::Result<String> {
         let file = self.locate_for_writing(path)?;
+        let before = self.read(&file)?;
+        self.commit(vec![self.deletion(path, file, Some(before))?])
+    }
+
+    /// `path` is the target unless the edit names several files.
+    pub(crate) fn edit_file(&self, path: &str, edit: &str) -> anyhow::Result<String> {
+        ensure!(edit.len() <= MAX_FILE_BYTES, "`edit` is over 16 MiB; make it in smaller steps");
+        let text = ibeam_edit::tidy(edit);
+        let edit = Edit::parse(&text)?;
+        let mut plan = Vec::new();
+        for part in edit.files() {
+            let path = part.path.as_deref().filter(|_| edit.files().len() > 1).unwrap_or(path);
+            plan.extend(self.plan_edit(path, part).with_context(|| path.to_owned())?);
+        }
+        self.commit(plan)
+    }
+
+    fn plan_edit(&self, path: &str, edit: &FileEdit<'_>) -> anyhow::Result<Vec<Planned>> {
+        let file = self.locate_for_writing(path)?;
+        let before = self.read_if_present(&file)?;
+        let merged = edit.merge(before.as_ref().map(|source| source.text().as_str()))?;
+        let Some(merged) = merged else { return Ok(vec![self.deletion(path, file, before)?]) };
+        let Some(new_path) = &edit.moves_to else {
+            let after = Some(self.version(&file, before.as_ref(), &merged)?);
+            return Ok(vec![Planned { file, before, after, new_mode: None }]);
+        };
+        let moved = self.locate_for_writing(new_path)?;
+        ensure!(!moved.absolute().exists(), "{new_path} exists, so nothing was moved there");
+        let after = Some(self.version(&moved, before.as_ref(), &merged)?);
+        let new_mode = Some(file.absolute().metadata()?.permissions().mode() & 0o7777);
+        Ok(vec![
+            Planned { file: moved, before: None, after, new_mode },
+            self.deletion(path, file, before)?,
+        ])
+    }
+
+    fn deletion(
+        &self,
+        path: &str,
+        file: Located,
+        before: Option<SourceFile>,
+    ) -> anyhow::Result<Planned> {
         ensure!(
             !self.toolbox.workspace.root().join(path).is_symlink(),
             "{path} is a link to {}, so nothing was deleted; ask the user to remove the link",
             file.path()
         );
-        self.commit(&file, Some(&self.read(&file)?), None)
+        Ok(Planned { file, before, after: None, new_mode: None })
     }
 
-    fn knows_whole(&self, file: &Located, source: &SourceFile) -> bool {
-        self.toolbox.seen.knows_whole(file.path(), source.bytes(), source.text().line_count())
+    fn read_if_present(&self, file: &Located) -> anyhow::Result<Option<SourceFile>> {
+        file.absolute().exists().then(|| self.read(file)).transpose()
     }
 
-    /// The file as it would be if its cleared text were `wanted`, with its secrets put back.
-    fn edited(
+    /// The file as an edit of its cleared text leaves it, with its secrets put back.
+    fn version(
         &self,
         file: &Located,
-        before: &SourceFile,
-        wanted: &str,
-    ) -> anyhow::Result<SourceFile> {
-        refuse_foreign_placeholders(wanted, Some(before))?;
+        before: Option<&SourceFile>,
+        merged: &Merged<'_>,
+    ) -> anyhow::Result<Version> {
+        let shown = merged.text();
+        refuse_foreign_placeholders(&shown, before)?;
+        let secrets = before.map_or(&[][..], SourceFile::secrets);
         let restore = |line: &str| {
-            let secrets = before.secrets().iter();
-            secrets.fold(line.to_owned(), |line, secret| {
-                line.replace(&secret.placeholder, &secret.value)
-            })
+            secrets
+                .iter()
+                .fold(line.to_owned(), |line, it| line.replace(&it.placeholder, &it.value))
         };
-        let bytes = ibeam_edit::to_bytes(before.bytes(), before.text().as_str(), wanted, restore)?;
-        ensure!(
-            bytes != before.bytes(),
-            "the new text is the same as the old; nothing was changed"
-        );
+        let bytes = merged.to_bytes(before.map_or(&[], SourceFile::bytes), restore)?;
 
         // Secrets are recognised by their surroundings, which an edit could strip away.
-        let after = self.policy.clear_bytes(file, bytes);
-        let exposed = before.secrets().iter().find(|secret| {
+        let source = self.policy.clear_bytes(file, bytes);
+        let exposed = secrets.iter().find(|secret| {
             let count = |text: &str| text.matches(&secret.placeholder).count();
-            count(after.text().as_str()) < count(wanted)
+            count(source.text().as_str()) < count(&shown)
         });
         if let Some(secret) = exposed {
             bail!(
@@ -88,48 +129,7 @@ impl Run<'_> {
                 secret.placeholder
             );
         }
-        Ok(after)
-    }
-
-    /// `after` comes with its text as the model gave it, and that is what the user is shown: clearing
-    /// it again could mask a part of it.
-    fn commit(
-        &self,
-        file: &Located,
-        before: Option<&SourceFile>,
-        after: Option<(&SourceFile, &str)>,
-    ) -> anyhow::Result<String> {
-        let (toolbox, path) = (self.toolbox, file.path());
-        disk::ensure_writable(file)?;
-        let (after, wanted) = after.unzip();
-        let shown = before.map(|before| before.text().as_str());
-        self.surroundings.show_diff(path, &diff(path, shown, wanted));
-        let verb = match (before, after) {
-            (None, _) => "Create",
-            (_, None) => "Delete",
-            _ => "Change",
-        };
-        self.approve_write(file, verb)?;
-
-        let halted = toolbox.halted.lock();
-        ensure!(!*halted, "the run was interrupted, so nothing was changed");
-        let (old, new) = (before.map(SourceFile::bytes), after.map(SourceFile::bytes));
-        let change = toolbox.checkpoints.save(self.call_id, file, old, new)?;
-        self.surroundings.journal(&change)?;
-        // A question can stay open for hours, so look again at the last moment.
-        ensure!(
-            self.policy.locate(path)?.absolute() == file.absolute()
-                && disk::current(file.absolute())?.as_deref() == old,
-            "{path} was changed by someone else meanwhile, so it was left alone; read it again"
-        );
-        disk::put(file, new, None)?;
-
-        if let Some(after) = after
-            && before.is_none_or(|before| self.knows_whole(file, before))
-        {
-            toolbox.seen.note(path, after.bytes(), 1..=u32::MAX);
-        }
-        Ok(WRITE_SUCCEEDED.to_owned())
+        Ok(Version { source, shown })
     }
 }
 
@@ -143,12 +143,4 @@ fn refuse_foreign_placeholders(text: &str, own: Option<&SourceFile>) -> anyhow::
         ),
         None => Ok(()),
     }
-}
-
-fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
-    let name =
-        |side, text: Option<&str>| text.map_or("/dev/null".into(), |_| format!("{side}/{path}"));
-    let [old, new] = [before, after].map(Option::unwrap_or_default);
-    let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old, new);
-    diff.unified_diff().header(&name("a", before), &name("b", after)).to_string()
 }

@@ -18,6 +18,7 @@ use ibeam_tools::Change;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
+const PARTLY_MADE: &str = "The run was interrupted, and only some of these files were changed.";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -165,10 +166,18 @@ impl Transcript {
         let open = reply.calls().filter(|call| result_in(since, &call.id).is_none());
         let results: Vec<_> = open
             .map(|call| {
-                let has_landed = since.iter().any(|entry| {
-                    matches!(entry, Entry::Change(it) if it.call_id == call.id && it.has_landed(root))
+                let changes = since.iter().filter_map(|entry| match entry {
+                    Entry::Change(change) if change.call_id == call.id => Some(change),
+                    _ => None,
                 });
-                if has_landed { call.success(WRITE_SUCCEEDED) } else { call.failure(INTERRUPTED) }
+                let (landed, missed): (Vec<_>, Vec<_>) =
+                    changes.partition(|it| it.has_landed(root));
+                match (landed.is_empty(), missed.is_empty()) {
+                    (true, _) => call.failure(INTERRUPTED),
+                    (false, true) => call.success(WRITE_SUCCEEDED),
+                    // Not an error, since undo passes over the changes of a call that failed.
+                    (false, false) => call.success(PARTLY_MADE),
+                }
             })
             .collect();
         results.into_iter().try_for_each(|it| self.append(Entry::Record(record::Kind::Result(it))))

@@ -1,17 +1,34 @@
 #![allow(clippy::unwrap_used)]
 
-use ibeam_edit::{EditError, replace, rewrite, to_bytes};
+mod forms;
+mod properties;
+
+use ibeam_edit::{Edit, EditError, tidy};
 
 fn shown(file: &[u8]) -> String {
-    String::from_utf8_lossy(file).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    tidy(&String::from_utf8_lossy(file))
+}
+
+fn merged(file: &[u8], edit: &str) -> Result<Vec<u8>, EditError> {
+    let (text, edit) = (shown(file), tidy(edit));
+    let merged = Edit::parse(&edit)?.files()[0].merge(Some(&text))?;
+    merged.unwrap().to_bytes(file, str::to_owned)
 }
 
 fn replaced(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, EditError> {
-    to_bytes(file, &shown(file), &replace(&shown(file), old, new)?, str::to_owned)
+    ibeam_edit::replace(&shown(file), old, new)?.to_bytes(file, str::to_owned)
 }
 
 fn rewritten(file: &[u8], content: &str) -> Result<Vec<u8>, EditError> {
-    to_bytes(file, &shown(file), &rewrite(&shown(file), content)?, str::to_owned)
+    ibeam_edit::rewrite(&shown(file), content)?.to_bytes(file, str::to_owned)
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Result<String, EditError> {
+    ibeam_edit::replace(text, old, new).map(|merged| merged.text())
+}
+
+fn rewrite(text: &str, content: &str) -> Result<String, EditError> {
+    ibeam_edit::rewrite(text, content).map(|merged| merged.text())
 }
 
 #[track_caller]
@@ -51,10 +68,21 @@ fn a_rewrite_keeps_the_final_newline_or_its_absence() {
 }
 
 #[test]
+fn a_replacement_forgives_what_a_hunk_does() {
+    check(b"if a:  \n\tif b:\n\t\tc\n", "if b:\n\tc", "if b:\n\td", b"if a:  \n\tif b:\n\t\td\n");
+}
+
+#[test]
 fn a_doubtful_place_is_refused() {
-    assert_eq!(replace("a\nb\na\n", "a", "c"), Err(EditError::Ambiguous { first: 1, second: 3 }));
-    assert_eq!(replace("é\né\né\n", "é\né", ""), Err(EditError::Ambiguous { first: 1, second: 2 }));
-    assert_eq!(replace("a\n", "b", "c"), Err(EditError::NotFound));
+    assert_eq!(
+        replace("a\nb\na\n", "a", "c"),
+        Err(EditError::Ambiguous { hunk: 1, first: 1, second: 3 })
+    );
+    assert_eq!(
+        replace("é\né\né\n", "é\né", ""),
+        Err(EditError::Ambiguous { hunk: 1, first: 1, second: 2 })
+    );
+    assert_eq!(replace("a\n", "b", "c"), Err(EditError::NotFound { hunk: 1, nearest: vec![] }));
     assert_eq!(replace("a\n", "", "c"), Err(EditError::EmptyTarget));
 }
 

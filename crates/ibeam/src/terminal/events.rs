@@ -95,7 +95,7 @@ fn describe_call(call: &ToolCall) -> String {
             format!("read {path}:{start}-{end}")
         }
         Ok(Tool::ReadFile { path, .. }) => format!("read {path}"),
-        Ok(Tool::ReplaceText { path, .. }) => format!("edit {path}"),
+        Ok(Tool::ReplaceText { path, .. } | Tool::EditFile { path, .. }) => format!("edit {path}"),
         Ok(Tool::WriteFile { path, .. }) => format!("write {path}"),
         Ok(Tool::DeleteFile { path }) => format!("delete {path}"),
         Err(_) => call.name.clone(),

@@ -39,13 +39,13 @@ impl Screen {
 
     pub(super) fn result(&mut self, style: Style, text: &str) {
         if !text.is_empty() {
-            self.write_output(&paint(style, text, self.colours_output));
+            self.write_output(paint(style, text, self.colours_output));
             self.result_is_open = !text.ends_with('\n');
         }
     }
 
     pub(super) fn json(&mut self, value: &serde_json::Value) {
-        self.write_output(&format!("{value}\n"));
+        self.write_output(format!("{value}\n"));
     }
 
     pub(super) fn remark(&mut self, style: Style, line: &str) {
@@ -118,11 +118,11 @@ impl Screen {
         }
     }
 
-    fn write_output(&mut self, text: &str) {
+    pub(super) fn write_output(&mut self, bytes: impl AsRef<[u8]>) {
         self.clear_progress();
         if !self.is_closed {
             let mut output = io::stdout().lock();
-            let written = output.write_all(text.as_bytes()).and_then(|()| output.flush());
+            let written = output.write_all(bytes.as_ref()).and_then(|()| output.flush());
             self.output_failure = self.output_failure.take().or(written.err());
         }
     }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod apply;
 mod failures;
 mod index;
 mod privacy;

@@ -1,0 +1,69 @@
+//! Finds runs of lines, in linear time even when most lines are the same.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::Nearest;
+
+const NEAREST_SHOWN: usize = 3;
+const QUOTED_BYTES: usize = 200;
+
+/// For each line of `lines`, how many lines from there equal the first ones of `wanted`.
+///
+/// This is the Z algorithm, on `wanted` followed by `lines`.
+pub(crate) fn match_lengths(lines: &[&str], wanted: &[&str]) -> Vec<usize> {
+    let all = [wanted, lines].concat();
+    let mut lengths = vec![0; all.len()];
+    let mut rightmost = 0..0;
+    for start in 1..all.len() {
+        let mut length = if rightmost.contains(&start) {
+            lengths[start - rightmost.start].min(rightmost.end - start)
+        } else {
+            0
+        };
+        while length < wanted.len() && all.get(start + length) == Some(&wanted[length]) {
+            length += 1;
+        }
+        lengths[start] = length;
+        if start + length > rightmost.end {
+            rightmost = start..start + length;
+        }
+    }
+    lengths.split_off(wanted.len())
+}
+
+pub(crate) fn positions_of(lengths: &[usize], length: usize) -> Vec<usize> {
+    (0..lengths.len()).filter(|&position| lengths[position] == length).collect()
+}
+
+pub(crate) fn keyed<'a>(lines: &[&'a str], key: fn(&str) -> &str) -> Vec<&'a str> {
+    lines.iter().map(|line| key(line)).collect()
+}
+
+pub(crate) fn has_word(line: &str) -> bool {
+    line.contains(char::is_alphanumeric)
+}
+
+/// Where most of `wanted` stands. Each line that they share votes for the place that it implies.
+pub(crate) fn nearest(lines: &[&str], wanted: &[&str]) -> Vec<Nearest> {
+    let offsets: HashMap<_, _> = wanted.iter().map(|line| line.trim()).zip(0..).collect();
+    let mut votes = BTreeMap::<usize, usize>::new();
+    for (position, line) in lines.iter().enumerate().filter(|(_, line)| has_word(line)) {
+        if let Some(start) = offsets.get(line.trim()).and_then(|&it| position.checked_sub(it)) {
+            *votes.entry(start).or_default() += 1;
+        }
+    }
+    let most = votes.values().copied().max();
+    let starts = votes.into_iter().filter(|&(_, count)| Some(count) == most).take(NEAREST_SHOWN);
+    let quote = |line: &str| line[..line.floor_char_boundary(QUOTED_BYTES)].to_owned();
+    let obstacles = starts.filter_map(|(start, _)| {
+        let differing = |key: fn(&str) -> &str| {
+            let differs =
+                |&it: &usize| lines.get(start + it).map(|line| key(line)) != Some(key(wanted[it]));
+            (0..wanted.len()).find(differs)
+        };
+        let offset = differing(str::trim).or_else(|| differing(str::trim_end))?;
+        let file_has = quote(lines.get(start + offset).unwrap_or(&""));
+        Some(Nearest { line: start + offset + 1, file_has, edit_has: quote(wanted[offset]) })
+    });
+    obstacles.collect()
+}

@@ -1,0 +1,171 @@
+//! Places a sketch: new code between comments such as `// ... existing code ...`.
+//!
+//! A region replaces everything from the longest match of its opening lines to the longest match
+//! of its closing lines, compared without indentation. The regions must fit in order, in one way.
+
+use std::ops::Range;
+
+use crate::EditError;
+use crate::elision::{is_marker, may_stand_for_code};
+use crate::matching::{has_word, keyed, match_lengths, positions_of};
+use crate::merged::{Splice, differences};
+use crate::shift::Shift;
+
+/// A region that shrinks the file by more than this has more likely closed on the wrong line.
+const MAX_LINES_LOST: usize = 100;
+
+#[derive(Debug)]
+pub(crate) struct Region<'a> {
+    /// With no blank line at either edge.
+    lines: &'a [&'a str],
+    /// Whether no marker comes before it, or after it. It may then add to that end of the file.
+    is_first: bool,
+    is_last: bool,
+}
+
+pub(crate) fn regions<'a>(sketch: &'a [&'a str]) -> Vec<Region<'a>> {
+    let pieces: Vec<_> = sketch.split(|line| is_marker(line.trim())).collect();
+    let regions = pieces.iter().enumerate().filter_map(|(position, piece)| {
+        let first = piece.iter().position(|line| !line.trim().is_empty())?;
+        let last = piece.iter().rposition(|line| !line.trim().is_empty())?;
+        let (is_first, is_last) = (position == 0, position + 1 == pieces.len());
+        Some(Region { lines: &piece[first..=last], is_first, is_last })
+    });
+    regions.collect()
+}
+
+pub(crate) fn place_regions(lines: &[&str], regions: &[Region]) -> Result<Vec<Splice>, EditError> {
+    let forwards = keyed(lines, str::trim);
+    let backwards: Vec<_> = forwards.iter().rev().copied().collect();
+    let anchors =
+        regions.iter().zip(1..).map(|(it, hunk)| Anchors::find(&forwards, &backwards, it, hunk));
+    let anchors = anchors.collect::<Result<Vec<_>, _>>()?;
+
+    // There is one way exactly when packing the regions upwards and downwards comes to the same.
+    let (mut earliest, mut floor) = (Vec::new(), 0);
+    for anchors in &anchors {
+        let span = anchors.earliest(floor).ok_or(EditError::OutOfOrder { hunk: anchors.hunk })?;
+        floor = span.end;
+        earliest.push(span);
+    }
+    let mut ceiling = lines.len();
+    for (anchors, span) in anchors.iter().zip(&earliest).rev() {
+        if let Some(other) = anchors.latest(ceiling).filter(|other| other != span) {
+            let (first, second) = if other.start == span.start {
+                (span.end, other.end)
+            } else {
+                (span.start + 1, other.start + 1)
+            };
+            return Err(EditError::Ambiguous { hunk: anchors.hunk, first, second });
+        }
+        ceiling = span.start;
+    }
+
+    let mut splices = Vec::new();
+    for ((region, anchors), span) in regions.iter().zip(&anchors).zip(earliest) {
+        splices.extend(anchors.splices(lines, region.lines, span)?);
+    }
+    Ok(splices)
+}
+
+/// Where a region may start and end.
+struct Anchors {
+    hunk: usize,
+    starts: Vec<usize>,
+    ends: Vec<usize>,
+    /// How many of its first lines, and of its last, match there.
+    opening: usize,
+    closing: usize,
+}
+
+impl Anchors {
+    fn find(
+        forwards: &[&str],
+        backwards: &[&str],
+        region: &Region,
+        hunk: usize,
+    ) -> Result<Self, EditError> {
+        let longest = |lines: &[&str], wanted: &[&str]| {
+            let lengths = match_lengths(lines, wanted);
+            let length = lengths.iter().copied().max().unwrap_or(0);
+            (if length == 0 { Vec::new() } else { positions_of(&lengths, length) }, length)
+        };
+        let mut wanted = keyed(region.lines, str::trim);
+        let (mut starts, mut opening) = longest(forwards, &wanted);
+        wanted.reverse();
+        let (from_end, mut closing) = longest(backwards, &wanted);
+        let total = forwards.len();
+        let mut ends: Vec<_> = from_end.iter().rev().map(|position| total - position).collect();
+
+        if opening < wanted.len() {
+            if region.is_first && ends == [closing] {
+                (starts, opening) = (vec![0], 0);
+            } else if region.is_last && starts == [total - opening] {
+                (ends, closing) = (vec![total], 0);
+            }
+        }
+        match (starts.is_empty(), ends.is_empty()) {
+            (true, _) => Err(EditError::Unanchored { hunk, edge: "begin" }),
+            (_, true) => Err(EditError::Unanchored { hunk, edge: "end" }),
+            _ => Ok(Self { hunk, starts, ends, opening, closing }),
+        }
+    }
+
+    fn earliest(&self, floor: usize) -> Option<Range<usize>> {
+        let start = *self.starts.iter().find(|&&start| start >= floor)?;
+        let end = *self.ends.iter().find(|&&end| end >= start + self.opening.max(self.closing))?;
+        Some(start..end)
+    }
+
+    fn latest(&self, ceiling: usize) -> Option<Range<usize>> {
+        let end = *self.ends.iter().rfind(|&&end| end <= ceiling)?;
+        let start =
+            *self.starts.iter().rfind(|&&start| start + self.opening.max(self.closing) <= end)?;
+        Some(start..end)
+    }
+
+    fn splices(
+        &self,
+        lines: &[&str],
+        region: &[&str],
+        span: Range<usize>,
+    ) -> Result<Vec<Splice>, EditError> {
+        let (hunk, old) = (self.hunk, &lines[span.clone()]);
+        let shares = |line: &&str| has_word(line) && old.iter().any(|it| it.trim() == line.trim());
+        if old.len() > region.len() + MAX_LINES_LOST {
+            return Err(EditError::TooDestructive { hunk, first: span.start + 1, last: span.end });
+        }
+        if !region.iter().any(shares) {
+            return Err(EditError::Unanchored { hunk, edge: "begin or end" });
+        }
+        let misindented = || EditError::Indentation { hunk, line: span.start + 1 };
+        let shift = self.shift(region, old).ok_or_else(misindented)?;
+        let new = region.iter().map(|line| shift.apply(line).ok_or_else(misindented));
+        let new = new.collect::<Result<Vec<_>, _>>()?;
+
+        let trimmed: Vec<_> = new.iter().map(|line| line.trim_end()).collect();
+        let splices = differences(&keyed(old, str::trim_end), &trimmed).map(|(removed, added)| {
+            let suspect = added.clone().find(|&it| may_stand_for_code(trimmed[it].trim()));
+            match suspect.filter(|_| removed.len() > added.len()) {
+                Some(offset) => Err(EditError::Elided { line: span.start + offset + 1 }),
+                None => Ok(Splice {
+                    removed: span.start + removed.start..span.start + removed.end,
+                    added: new[added].to_vec(),
+                }),
+            }
+        });
+        splices.collect()
+    }
+
+    /// Only the outermost lines tell, since the edit may be re-indenting those between.
+    fn shift<'a>(&self, region: &[&'a str], old: &[&'a str]) -> Option<Shift<'a>> {
+        let top = Shift::between(region.first()?, old.first()?);
+        let bottom = Shift::between(region.last()?, old.last()?);
+        match (self.opening, self.closing) {
+            (0, _) => bottom,
+            (_, 0) => top,
+            _ if top == bottom => top,
+            _ => Some(Shift::None).filter(|&none| top == Some(none) || bottom == Some(none)),
+        }
+    }
+}

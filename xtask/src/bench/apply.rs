@@ -1,0 +1,131 @@
+//! What a merge costs: in process as files grow, and as a command beside `git apply`.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use ibeam_edit::{Edit, tidy};
+
+const HUNKS: usize = 5;
+const RUNS: usize = 101;
+const SIZES: [usize; 2] = [3_000, 30_000];
+const MAX_MERGE: Duration = Duration::from_millis(1);
+const MAX_GROWTH: f64 = 20.0;
+const MAX_TIMES_GIT: f64 = 2.0;
+
+struct Case {
+    before: String,
+    after: String,
+    /// Each form's name and text.
+    edits: [(&'static str, String); 4],
+}
+
+pub fn run() -> anyhow::Result<()> {
+    if cfg!(debug_assertions) {
+        // The merge runs in this process, so this program must be optimised too.
+        let again = ["run", "--quiet", "--release", "--package", "xtask", "--", "bench", "apply"];
+        ensure!(crate::build::cargo().args(again).status()?.success(), "the benchmark failed");
+        return Ok(());
+    }
+    let program = crate::build::release("ibeam")?;
+    let mut is_met = true;
+    println!("| Lines | Form | 3,000 lines | 30,000 lines | Growth |\n|---|---|--:|--:|--:|");
+    for (kind, is_repetitive) in [("Distinct", false), ("Mostly identical", true)] {
+        let [small, large] = SIZES.map(|lines| case(lines, is_repetitive));
+        for (form, (name, _)) in small.edits.iter().enumerate() {
+            let (short, long) = (time_merge(&small, form)?, time_merge(&large, form)?);
+            let growth = long.div_duration_f64(short);
+            println!("| {kind} | {name} | {short:.2?} | {long:.2?} | {growth:.1} |");
+            is_met &= short < MAX_MERGE && growth < MAX_GROWTH;
+        }
+    }
+    let [ours, gits] = time_commands(&program, &case(SIZES[0], false))?;
+    let ratio = ours.div_duration_f64(gits);
+    println!(
+        "\n`ibeam apply` takes {ours:.2?}, and `git apply` {gits:.2?}: {ratio:.2} times as long."
+    );
+    ensure!(is_met && ratio <= MAX_TIMES_GIT, "a target was missed");
+    Ok(())
+}
+
+fn case(length: usize, is_repetitive: bool) -> Case {
+    let changed: Vec<_> = (1..=HUNKS).map(|hunk| hunk * length / (HUNKS + 1)).collect();
+    let line = |number: usize| match changed.iter().any(|at| at.abs_diff(number) <= 1) {
+        false if is_repetitive => "    total += 1;\n".to_owned(),
+        _ => format!("    let value_{number} = compute(input, {number});\n"),
+    };
+    let new = |number: usize| line(number).replace("compute", "estimate");
+    let hunks = |write: &dyn Fn(usize, [String; 4]) -> String| -> String {
+        changed
+            .iter()
+            .map(|&at| write(at, [line(at - 1), line(at), new(at), line(at + 1)]))
+            .collect()
+    };
+    let marker = "// ... existing code ...\n";
+    let sketch =
+        hunks(&|_, [above, _, new, below]| format!("{marker}{above}{new}{below}")) + marker;
+    let blocks = hunks(&|_, [_, old, new, _]| {
+        format!("<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n")
+    });
+    let diff = hunks(&|at, [above, old, new, below]| {
+        format!("@@ -{at},3 +{at},3 @@\n {above}-{old}+{new} {below}")
+    });
+    let patch = hunks(&|_, [above, old, new, below]| format!("@@\n {above}-{old}+{new} {below}"));
+    Case {
+        before: (0..length).map(line).collect(),
+        after: (0..length)
+            .map(|it| if changed.contains(&it) { new(it) } else { line(it) })
+            .collect(),
+        edits: [
+            ("unified diff", format!("--- a/file.rs\n+++ b/file.rs\n{diff}")),
+            ("sketch", sketch),
+            ("SEARCH/REPLACE", blocks),
+            ("patch", format!("*** Begin Patch\n*** Update File: file.rs\n{patch}*** End Patch\n")),
+        ],
+    }
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// From the file's bytes and the edit's text to the file's new bytes.
+fn time_merge(case: &Case, form: usize) -> anyhow::Result<Duration> {
+    let times = (0..RUNS).map(|_| {
+        let began = Instant::now();
+        let (text, edit) = (tidy(black_box(&case.before)), tidy(&case.edits[form].1));
+        let merged = Edit::parse(&edit)?.files()[0].merge(Some(&text))?.context("deleted")?;
+        let bytes = merged.to_bytes(case.before.as_bytes(), str::to_owned)?;
+        let took = began.elapsed();
+        ensure!(bytes == case.after.as_bytes(), "a wrong merge");
+        Ok(took)
+    });
+    times.collect::<anyhow::Result<_>>().map(median)
+}
+
+/// The two take turns, so that both meet the same state of the machine.
+fn time_commands(program: &Path, case: &Case) -> anyhow::Result<[Duration; 2]> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("file.rs");
+    std::fs::write(folder.path().join("edit"), &case.edits[0].1)?;
+    let mut commands = [Command::new(program), Command::new("git")];
+    commands[0].args(["apply", "file.rs", "--edit", "edit", "--no-model"]);
+    commands[1].args(["apply", "edit"]);
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..RUNS {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            std::fs::write(&file, &case.before)?;
+            let began = Instant::now();
+            let status = command.current_dir(folder.path()).status()?;
+            times.push(began.elapsed());
+            ensure!(
+                status.success() && std::fs::read_to_string(&file)? == case.after,
+                "{command:?} failed"
+            );
+        }
+    }
+    Ok(times.map(median))
+}
