@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::mem::take;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use ibeam_client::{PRIVATE_SERVER_COMMAND, WATCHER_COMMAND};
 
@@ -16,7 +17,7 @@ use crate::commands::{
 #[derive(Parser)]
 #[command(
     version,
-    override_usage = "ibeam [OPTIONS]\n       ibeam [-C DIR] <COMMAND>",
+    override_usage = "ibeam [OPTIONS] [\"A MESSAGE\"]\n       ibeam [-C DIR] <COMMAND>",
     after_help = "With no command, ibeam opens a conversation, or does the task that is piped to it.\n\
                   Try: ibeam ask \"where are retries handled?\""
 )]
@@ -30,6 +31,12 @@ pub struct Arguments {
         global = true
     )]
     pub folder: PathBuf,
+    /// Open the conversation with this message. One of several words needs no -m
+    #[arg(short, long, value_parser = not_blank)]
+    pub message: Option<String>,
+    /// Carry on with the latest conversation, as `ibeam resume` does
+    #[arg(short = 'c', long = "continue")]
+    continues: bool,
     #[command(flatten)]
     pub options: RunOptions,
     #[command(subcommand)]
@@ -180,12 +187,31 @@ pub enum KeyCommand {
 impl Arguments {
     /// Exits if they are wrong.
     pub fn read() -> Self {
-        let arguments = Self::parse();
+        let mut arguments = Self::try_parse().unwrap_or_else(Self::with_message);
+        let has_options = arguments.options != RunOptions::default()
+            || arguments.message.is_some()
+            || arguments.continues;
         // Clap's own check for this would refuse `-C` there too.
-        if arguments.command.is_some() && arguments.options != RunOptions::default() {
+        if arguments.command.is_some() && has_options {
             wrong_usage("only -C may come before a command; put other options after it");
         }
+        if arguments.continues {
+            let (message, options) = (arguments.message.take(), take(&mut arguments.options));
+            arguments.command = Some(Command::Resume { id: None, message, options });
+        }
         arguments
+    }
+
+    /// Several words in a command's place are a message. One word is a mistyped command.
+    fn with_message(error: clap::Error) -> Self {
+        let mut words: Vec<_> = std::env::args_os().collect();
+        let unknown = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+        let message = unknown.filter(|it| it.contains(char::is_whitespace));
+        let Some(at) = message.and_then(|it| words.iter().position(|word| *word == *it)) else {
+            error.exit()
+        };
+        words.insert(at, "--message".into());
+        Self::try_parse_from(words).unwrap_or_else(|_| error.exit())
     }
 
     pub fn streams_json(&self) -> bool {

@@ -6,6 +6,7 @@
 mod activity;
 mod approval;
 mod completion;
+mod composing;
 mod diff;
 mod editor;
 mod feed;
@@ -64,7 +65,7 @@ const ATTENTION: Duration = Duration::from_secs(3);
 pub struct Opening {
     /// `None` for a new conversation.
     pub transcript: Option<Transcript>,
-    /// The mode to start in, and files for the first message.
+    /// The mode to start in, files for the first message, and that message if it is known.
     pub first: Instruction,
     pub wishes: Wishes,
     pub yes: bool,
@@ -154,7 +155,10 @@ impl Chat {
         opening.transcript.iter().for_each(|transcript| chat.take_up(transcript));
         chat.wishes = opening.wishes;
         chat.warm_up();
-        if chat.next == Next::CarryOn {
+        if !chat.first.text.is_empty() {
+            let message = std::mem::take(&mut chat.first.text);
+            chat.submit(&message);
+        } else if chat.next == Next::CarryOn {
             chat.do_next();
         }
         Ok(chat)

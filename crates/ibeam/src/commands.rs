@@ -48,7 +48,9 @@ struct Invocation {
 
 pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> anyhow::Result<()> {
     let this = Invocation { home: Home::from_env()?, folder: arguments.folder, terminal, started };
-    let Some(command) = arguments.command else { return block_on(this.talk(arguments.options)) };
+    let Some(command) = arguments.command else {
+        return block_on(this.talk(arguments.message, arguments.options));
+    };
     match command {
         Command::Apply(options) => this.apply(&options),
         Command::Ask { question, options } => block_on(this.start(question, options, true)),

@@ -3,6 +3,9 @@
 use super::highlight::highlight;
 use super::line::{Flow, Line, Style};
 
+/// Enough to know a file by.
+const DELETED_LINES: usize = 12;
+
 pub struct Drawn {
     pub verb: &'static str,
     pub added: usize,
@@ -38,6 +41,10 @@ pub fn draw(path: &str, diff: &str) -> Drawn {
             .lines
             .extend((index > 0).then(|| Line::new(Style::DIM, &format!("  {:>digits$}", "⋮"))));
         hunk.draw(path, digits, &mut drawn);
+    }
+    if verb == "Delete" && drawn.removed > DELETED_LINES {
+        let more = format!("  … {} more lines", drawn.removed - DELETED_LINES);
+        drawn.lines.splice(DELETED_LINES.., [Line::new(Style::DIM, &more)]);
     }
     drawn
 }
@@ -89,5 +96,14 @@ mod tests {
             draw("a.sql", "--- a/a.sql\n+++ b/a.sql\n@@ -9,2 +9,2 @@\n keep\r\n--- old\n+++ new\n");
         assert_eq!((drawn.verb, drawn.added, drawn.removed), ("Edit", 1, 1));
         assert_eq!(plain(drawn.lines), ["   9   keep", "  10 - -- old", "  10 + ++ new"]);
+    }
+
+    #[test]
+    fn only_a_deleted_file_is_cut_short() {
+        let hunk = format!("@@ -1,500 +0,0 @@\n{}", "-old\n".repeat(500));
+        let deleted = draw("a", &format!("--- a/a\n+++ /dev/null\n{hunk}"));
+        assert_eq!(deleted.removed, 500);
+        assert_eq!(plain(deleted.lines)[11..], ["   12 - old", "  … 488 more lines"]);
+        assert_eq!(draw("a", &format!("--- a/a\n+++ b/a\n{hunk}")).lines.len(), 500);
     }
 }

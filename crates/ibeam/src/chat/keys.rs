@@ -38,7 +38,7 @@ impl Chat {
         is_free && self.approvals.front().is_some_and(|approval| approval.is_ready(at))
     }
 
-    fn disturb(&mut self, at: Instant) {
+    pub(super) fn disturb(&mut self, at: Instant) {
         self.approvals.front_mut().into_iter().for_each(|approval| approval.disturb(at));
     }
 
@@ -96,6 +96,7 @@ impl Chat {
         match (key.code, control) {
             (_, Some('c')) => self.cancel(hint == Some(AGAIN_TO_LEAVE)),
             (_, Some('d')) if is_empty => self.leave(),
+            (_, Some('g')) => self.compose(),
             (_, Some('j')) => self.editor.insert("\n"),
             (_, Some('o')) => self.feed.show_output(),
             (_, Some('r')) => self.pick_message(),
@@ -125,6 +126,10 @@ impl Chat {
         if message.is_empty() {
             return self.do_next();
         }
+        self.submit(message);
+    }
+
+    pub(super) fn submit(&mut self, message: &str) {
         if !self.command(message) {
             self.send(message);
         }

@@ -40,7 +40,7 @@ impl Frontend for Mailbox {
                 let choice = choice.clone();
                 self.post(|chat| chat.model_chosen(choice));
             }
-            Event::Notice(text) => self.post_text(text, |chat, text| chat.feed.notice(text)),
+            Event::Notice(text) => self.post_text(text, Chat::notice),
             Event::Progress { label, done, total, in_bytes } => {
                 let progress = describe_progress(label, done, total, in_bytes);
                 self.post(move |chat| chat.feed.progress = Some(progress));

@@ -72,6 +72,11 @@ mod tests {
     }
 
     #[test]
+    fn names_keep_their_underscores() {
+        check("a/__init__.py, __tests__, __in bold__", 80, "a/__init__.py, __tests__, in bold");
+    }
+
+    #[test]
     fn a_table_too_wide_for_the_window_becomes_a_list() {
         let table = "| Name | N |\n|---|--:|\n| first | 10 |\n| b | 2 |";
         check(table, 80, "Name    N\n─────  ──\nfirst  10\nb       2");

@@ -22,6 +22,11 @@ impl Meter {
         self.percent = filled.checked_div(window_tokens.into()).or(self.percent);
     }
 
+    /// Going back frees context, but refunds nothing.
+    pub fn filled_as(self, other: Self) -> Self {
+        Self { percent: other.percent, ..self }
+    }
+
     pub fn since(self, earlier: Self) -> Self {
         Self {
             input: self.input.saturating_sub(earlier.input),

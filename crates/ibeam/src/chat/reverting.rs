@@ -60,7 +60,9 @@ impl Chat {
             report.is_done,
             "{command} tries again, and {command} {SKIP} goes on without those."
         );
+        let spent = self.meter;
         self.take_stock(&self.session.project.conversation(Some(&report.conversation))?);
+        self.meter = spent.filled_as(self.meter);
         if report.direction != Direction::Redo {
             self.refill(&report.instruction);
         }

@@ -1,5 +1,6 @@
 //! Starting, steering and stopping runs.
 
+use std::collections::HashSet;
 use std::pin::Pin;
 use std::time::Instant;
 
@@ -33,6 +34,8 @@ pub struct Running {
     /// For when it succeeds, and for when it doesn't.
     next: [Next; 2],
     meter_before: Meter,
+    /// Sub-agents and searches would give the same ones again.
+    notices: HashSet<String>,
 }
 
 /// What Enter does with nothing typed.
@@ -164,6 +167,7 @@ impl Chat {
             unsent,
             next,
             meter_before,
+            notices: HashSet::new(),
         });
 
         let (session, mailbox) = (self.session.clone(), self.mailbox.clone());
@@ -209,6 +213,12 @@ impl Chat {
             running.queued.drain(..=index);
         }
         self.feed.prompt(text);
+    }
+
+    pub(super) fn notice(&mut self, text: &str) {
+        if self.running.as_mut().is_none_or(|running| running.notices.insert(text.to_owned())) {
+            self.feed.notice(text);
+        }
     }
 
     pub(super) fn model_chosen(&mut self, choice: ModelChoice) {

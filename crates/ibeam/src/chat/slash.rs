@@ -28,9 +28,10 @@ const COMMANDS: &[(&[&str], &str, Action)] = &[
     (&["quit", "exit"], "Leave", Chat::quit),
 ];
 
-const KEYS: [(&str, &str); 12] = [
+const KEYS: [(&str, &str); 13] = [
     ("Enter", "send, or steer a run"),
     ("Ctrl-J", "new line; also \\ Enter"),
+    ("Ctrl-G", "write in your editor"),
     ("@", "add a file or an image"),
     ("/", "commands and skills"),
     ("Shift-Tab", "agent, plan or ask"),

@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
 
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::process::{Signal, kill_current_process_group};
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,10 +18,18 @@ const ENTER: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u";
 /// The reverse, with line wrap and the cursor on, in case a frame was cut short.
 const LEAVE: &str = "\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?2026l";
 
+/// The key at which the terminal may be lent.
+const LENDING_KEY: KeyEvent = KeyEvent::new(KeyCode::Char('g'), KeyModifiers::CONTROL);
+/// How long after a program has ended we may yet hear of the signal that ended it.
+const SIGNAL_DELAY: Duration = Duration::from_secs(1);
+
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal is raw for as long as this lives.
-pub struct Tty(());
+pub struct Tty {
+    /// When another program last gave it back.
+    returned: Option<Instant>,
+}
 
 impl Tty {
     pub fn take(mailbox: &Mailbox) -> io::Result<Self> {
@@ -29,12 +39,32 @@ impl Tty {
         let mailbox = mailbox.clone();
         std::thread::spawn(move || {
             while let Ok(event) = crossterm::event::read() {
-                let at = Instant::now();
-                mailbox.post(move |chat| chat.input(event, at));
+                let (at, (handling, handled)) = (Instant::now(), channel::<()>());
+                let may_lend = event == Event::Key(LENDING_KEY);
+                mailbox.post(move |chat| {
+                    chat.input(event, at);
+                    drop(handling);
+                });
+                if may_lend {
+                    // Or this thread would take the other program's keys.
+                    let _ = handled.recv();
+                }
             }
             mailbox.post(Chat::hang_up);
         });
-        Ok(Self(()))
+        Ok(Self { returned: None })
+    }
+
+    /// Lets `work` run a program in the terminal. Only for use while [`LENDING_KEY`] is handled.
+    pub fn lend<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
+        leave();
+        let outcome = work();
+        self.returned = Some(Instant::now());
+        enter().map(|()| outcome)
+    }
+
+    fn was_lent_at(&self, at: Instant) -> bool {
+        self.returned.is_some_and(|returned| at < returned + SIGNAL_DELAY)
     }
 
     /// Does what Ctrl-Z does elsewhere, and returns when the shell brings ibeam back.
@@ -78,9 +108,16 @@ fn forward_signals(mailbox: &Mailbox) -> io::Result<()> {
     ];
     for kind in endings {
         let (mut signals, mailbox) = (signal(kind)?, mailbox.clone());
+        let is_from_key = [SignalKind::interrupt(), SignalKind::quit()].contains(&kind);
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                mailbox.post(Chat::hang_up);
+                let at = Instant::now();
+                mailbox.post(move |chat| {
+                    // Ctrl-C in an editor is for the editor.
+                    if !(is_from_key && chat.tty.was_lent_at(at)) {
+                        chat.hang_up();
+                    }
+                });
             }
         });
     }

@@ -74,19 +74,28 @@ impl RunOptions {
 }
 
 impl Invocation {
-    pub(super) async fn talk(&self, options: RunOptions) -> anyhow::Result<()> {
+    pub(super) async fn talk(
+        &self,
+        message: Option<String>,
+        options: RunOptions,
+    ) -> anyhow::Result<()> {
         if options.is_interactive() {
-            return self.chat(self.project()?, None, options).await;
+            return self.chat(self.project()?, None, message, options).await;
         }
         if std::io::stdin().is_terminal() {
-            return self.talk_by_lines(options).await;
+            return match message {
+                Some(task) => self.start(task, options, false).await,
+                None => self.talk_by_lines(options).await,
+            };
         }
         let mut piped = Vec::new();
         std::io::stdin()
             .take(MAX_PIPED_BYTES)
             .read_to_end(&mut piped)
             .context("cannot read the task")?;
-        match String::from_utf8_lossy(&piped).trim() {
+        let task =
+            format!("{}\n\n{}", message.unwrap_or_default(), String::from_utf8_lossy(&piped));
+        match task.trim() {
             "" => wrong_usage(
                 "there is no terminal to talk in; pipe a task in, or use `ibeam run TASK`",
             ),
@@ -115,7 +124,7 @@ impl Invocation {
         let project = self.project()?;
         let transcript = project.conversation(id.as_deref())?;
         if message.is_none() && options.is_interactive() {
-            return self.chat(project, Some(transcript), options).await;
+            return self.chat(project, Some(transcript), None, options).await;
         }
         if message.is_none() && transcript.is_finished() {
             let typed = tokio::task::block_in_place(|| self.terminal.read_line("What next?"));
@@ -133,11 +142,12 @@ impl Invocation {
         &self,
         project: Project,
         transcript: Option<Transcript>,
+        message: Option<String>,
         options: RunOptions,
     ) -> anyhow::Result<()> {
         let wishes =
             options.wishes(transcript.as_ref().map(Transcript::wishes).unwrap_or_default());
-        let first = self.instruction(String::new(), &options)?;
+        let first = self.instruction(message.unwrap_or_default(), &options)?;
         let connected = self.connect(&project, options.yes).await?;
         let opening = Opening { transcript, first, wishes, yes: options.yes };
         if let Some(id) = chat::open(project, connected, opening).await? {

@@ -169,10 +169,12 @@ fn undo_and_rewind_put_the_prompt_back() {
     tmux.wait_until(|screen| screen.matches(DONE).count() == 2);
     assert!(is_big());
 
+    let tokens = |screen: String| screen.rsplit(" · ").nth(1).unwrap().to_owned();
+    let spent = tokens(tmux.wait_for(&format!(" out · {READY}")));
     tmux.send("/rewind");
     tmux.wait_for("❯ SECOND");
     tmux.press(&["Down", "Enter"]);
-    tmux.wait_for("┃ grow it");
+    assert_eq!(tokens(tmux.wait_until(|it| it.contains("┃ grow it") && it.contains(READY))), spent);
     assert!(!is_big());
     tmux.send(" less");
     assert_has(&last_message(&model, 3), "grow it less");
@@ -259,4 +261,31 @@ fn a_failure_is_shown_and_the_conversation_goes_on() {
     assert_has(&tmux.wait_for("Enter carries on"), "not today");
     tmux.press(&["Enter"]);
     tmux.wait_for("Here now.");
+}
+
+#[test]
+fn a_notice_is_given_once_in_a_run() {
+    let explore = crate::call("explore", json!({ "task": "look" }));
+    let (sandbox, _model) = scripted(vec![explore, say("Found."), say("End.")]);
+    let tmux = open(&sandbox, "ibeam");
+    tmux.wait_for("Your code stays on this machine");
+    sandbox.configure("not toml");
+    tmux.send("go");
+    assert_eq!(tmux.wait_for(DONE).matches("The last good version").count(), 1);
+}
+
+#[test]
+fn a_summary_that_fails_leaves_the_conversation_open() {
+    let refusal = Step::http_error(400, json!({ "error": { "message": "not today" } }));
+    let long = say(&String::from_iter((0..900).map(|it| format!("word{it} "))));
+    let steps = vec![long.call("list_files", json!({})), say("Paused."), refusal, say("Onward.")];
+    let (sandbox, model) = scripted(steps);
+    let tmux = open(&sandbox, "ibeam");
+    tmux.send("my task");
+    tmux.wait_for(DONE);
+    tmux.send("/compact");
+    tmux.wait_until(|screen| screen.contains("not today") && screen.contains("Describe a task"));
+    tmux.send("more");
+    tmux.wait_for("Onward.");
+    assert_has(&model.requests()[3].body.to_string(), "my task");
 }

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use ibeam_testkit::ClosedPort;
+use ibeam_testkit::{ClosedPort, Gate};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
@@ -55,6 +55,20 @@ fn the_waterfall_shows_each_call_with_speculation_and_cache_hits() {
     );
     assert!(last["start_ms"].as_f64() < trace["ttlt_ms"].as_f64());
     assert!(!format!("{text}{trace}").contains("esame") && !trace.to_string().contains("net.py"));
+}
+
+#[test]
+fn an_interrupted_run_has_a_trace_of_what_it_did() {
+    let (sandbox, model) = scripted(vec![read("src/net.py"), say("Half").wait(&Gate::new())]);
+    let run = sandbox.command(&["run", "go"]).spawn().unwrap();
+    model.wait_for_requests(2);
+    signal(run.id(), rustix::process::Signal::INT);
+    Outcome::of(run).failed_with("interrupted");
+    let trace = sandbox.ibeam(&["trace", "--json"]).succeeded().json();
+    assert_eq!(trace["finished"], false);
+    assert_eq!(trace["tool_calls"][0]["name"], "read_file");
+    assert_eq!(trace["attempts"][0]["outcome"], "answered");
+    assert_has(&sandbox.ibeam(&["trace"]).succeeded().stdout, "unfinished");
 }
 
 struct Collector(mpsc::Sender<ExportTraceServiceRequest>);

@@ -53,12 +53,22 @@ pub fn render(source: &str, width: usize) -> Rendered {
             Event::End(_) => depth -= 1,
             _ => {}
         }
-        renderer.take(event);
+        let is_mark = matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong));
+        if is_mark && is_dunder(&source[range]) {
+            renderer.write(Style::PLAIN, "__");
+        } else {
+            renderer.take(event);
+        }
     }
     if source.ends_with("\n\n") {
         renderer.rendered.settled = renderer.rendered.lines.len();
     }
     renderer.rendered
+}
+
+/// To Markdown, the name `__init__` is a word in bold.
+fn is_dunder(source: &str) -> bool {
+    source.starts_with("__") && !source.contains(char::is_whitespace)
 }
 
 impl Renderer {

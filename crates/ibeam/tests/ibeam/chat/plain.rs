@@ -91,3 +91,17 @@ fn bash_completes_commands_and_their_options() {
     tmux.wait_for("ibeam resume --image");
     assert!(!sandbox.ibeam(&["completions", "zsh"]).succeeded().stdout.contains("private-server"));
 }
+
+#[test]
+fn piped_text_follows_a_message_and_a_mistyped_command_is_no_message() {
+    let (sandbox, model) = scripted(vec![say("A typo."), say("Mended.")]);
+    sandbox.answering(&["explain this"], "error 7\n").succeeded();
+    assert_has(&last_message(&model, 0), r"explain this\n\nerror 7");
+    assert_eq!(sandbox.ibeam(&["-c", "mend it"]).succeeded().stdout, "Mended.\n");
+    assert_has(&model.requests()[1].body.to_string(), "A typo.");
+    for arguments in [&["serach"][..], &["serach", "two words"], &["docs", "a b"], &["-c", "undo"]]
+    {
+        assert_eq!(sandbox.ibeam(arguments).code, Some(2), "{arguments:?}");
+    }
+    assert_has(&sandbox.ibeam(&["serach"]).stderr, "'search'");
+}

@@ -55,3 +55,37 @@ fn a_message_that_could_not_be_sent_comes_back() {
     tmux.press(&["C-c", "?"]);
     tmux.wait_for("Shift-Tab");
 }
+
+#[test]
+fn the_users_editor_gets_the_message_and_every_key() {
+    let (sandbox, model) = scripted(vec![say("Noted.")]);
+    sandbox.write(
+        "../edit",
+        r#"echo "$1 $(cat "$2")"; read -r more; printf '\r\n%s\r\n' "$more" >>"$2""#,
+    );
+    let tmux = open(&sandbox, "VISUAL='sh ../edit Editing' ibeam");
+    tmux.type_in("draft");
+    tmux.press(&["C-g"]);
+    tmux.wait_for("Editing draft\n");
+    tmux.press(&["C-c"]);
+    assert_has(&tmux.wait_for("┃ draft\n"), "(SIGINT), so the message is");
+
+    tmux.press(&["2", "C-g"]);
+    tmux.wait_for("Editing draft2\n");
+    tmux.send("and more");
+    tmux.wait_for("┃ draft2\n┃ and more\n");
+    assert!(model.requests().is_empty());
+    tmux.press(&["!", "Enter"]);
+    assert_has(&last_message(&model, 0), r"draft2\nand more!");
+}
+
+#[test]
+fn a_message_on_the_command_line_opens_the_conversation() {
+    let (sandbox, model) = scripted(vec![say("First."), say("Second.")]);
+    let tmux = open(&sandbox, "ibeam 'fix the bug' --yes");
+    assert_has(&tmux.wait_for(DONE), "› fix the bug\n");
+    let tmux = open(&sandbox, "ibeam --continue");
+    tmux.wait_for("› fix the bug\n\nFirst.");
+    tmux.send("more");
+    assert_has(&last_message(&model, 1), "more");
+}
