@@ -8,6 +8,8 @@ pub trait Frontend: Send + Sync {
     fn show(&self, event: Event<'_>);
     /// Blocks until there is an answer. Never called on an asynchronous thread.
     fn ask(&self, question: &Question) -> Answer;
+    /// The run has stopped, so any `ask` that is waiting may return [`Answer::None`].
+    fn withdraw_questions(&self) {}
 }
 
 #[derive(Debug)]

@@ -81,4 +81,8 @@ impl Frontend for Mailbox {
         self.post(|chat| chat.ask(approval));
         answer.recv().unwrap_or(Answer::None)
     }
+
+    fn withdraw_questions(&self) {
+        self.post(|chat| chat.approvals.clear());
+    }
 }
