@@ -39,6 +39,12 @@ impl Checkpoints {
         self.0.join(hash)
     }
 
+    /// Where the bytes are that a file had before this change, if they were kept.
+    pub fn earlier_copy(&self, change: &Change) -> Option<PathBuf> {
+        let old = change.old().filter(|old| old.shape() == Shape::File && old.is_kept())?;
+        Some(self.path(&old.content))
+    }
+
     /// Only the earlier bytes wait for the disk: they may be the one copy of someone's work.
     pub(crate) fn save(
         &self,

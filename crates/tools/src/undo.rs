@@ -88,9 +88,7 @@ impl<'a> Reversal<'a> {
         changes: &[&Change],
     ) -> anyhow::Result<(Undone, Option<Change>)> {
         let first = changes[0].old();
-        let earlier = first.as_ref().filter(|it| it.shape() == Shape::File && it.is_kept());
-        let conflict =
-            Undone::Conflict { earlier: earlier.map(|it| self.checkpoints.path(&it.content)) };
+        let conflict = Undone::Conflict { earlier: self.checkpoints.earlier_copy(changes[0]) };
         let (now, bytes) = restore::look(self.root, path)?.unzip();
         if now == first {
             return Ok((Undone::Untouched, None));
@@ -112,7 +110,7 @@ impl<'a> Reversal<'a> {
             let durability = if is_agents { Durability::Eventual } else { Durability::Synced };
             self.checkpoints.keep(&bytes, durability)?;
         }
-        let Some(target) = self.follow_back(now.clone(), changes)? else {
+        let Some(target) = self.follow_back(now.clone(), &without_repeats(changes))? else {
             return Ok((conflict, None));
         };
         let outcome = match &target {
@@ -175,6 +173,18 @@ impl<'a> Reversal<'a> {
         let merged = without_change(&load(now)?, &load(before)?, &after);
         merged.map(|bytes| self.checkpoints.keep(&bytes, Durability::Eventual)).transpose()
     }
+}
+
+/// An edit made while a command is left running is in that command's record too, where it starts
+/// from the same state. To take it out twice could take out someone else's lines.
+fn without_repeats<'a>(changes: &[&'a Change]) -> Vec<&'a Change> {
+    let following = changes.iter().skip(1).map(Some).chain([None]);
+    let is_repeated = |edit: &Change, next: &Change| {
+        !edit.call_id.is_empty() && next.call_id.is_empty() && next.old() == edit.old()
+    };
+    let pairs = changes.iter().zip(following);
+    let single = pairs.filter(|(it, next)| !next.is_some_and(|next| is_repeated(it, next)));
+    single.map(|(it, _)| *it).collect()
 }
 
 fn content(state: &Option<State>) -> Option<String> {

@@ -33,7 +33,7 @@ pub(super) struct Executor {
     mode: Mutex<Mode>,
     /// The deployments that the user has been told of.
     announced: Mutex<HashSet<String>>,
-    ended: CancellationToken,
+    pub(super) ended: CancellationToken,
     /// How many calls are under way, and not waiting for a person.
     working: watch::Sender<usize>,
 }
@@ -79,11 +79,12 @@ impl Executor {
     }
 
     /// Stops commands and sub-agents, waits for a write that is under way, and refuses later ones.
-    pub(super) async fn halt(&self) {
+    pub(super) async fn halt(self: &Arc<Self>) {
         self.ended.cancel();
         self.toolbox.halt();
         let mut working = self.working.subscribe();
         let _ = tokio::time::timeout(WINDING_DOWN, working.wait_for(|&count| count == 0)).await;
+        self.watch_between_tasks().await;
     }
 
     /// Keeps the order itself, whenever the server chooses to send a call.

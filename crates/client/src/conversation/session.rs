@@ -5,8 +5,10 @@ use std::sync::Arc;
 use ibeam_conventions::{Conventions, User};
 use ibeam_shell::Shell;
 use ibeam_tools::{Access, Answer, Question, Toolbox};
+use parking_lot::Mutex;
 
 use super::Steering;
+use super::tracker::Vigil;
 use crate::watcher::WatcherHandle;
 use crate::{Connection, Event, Frontend, Project};
 
@@ -22,6 +24,7 @@ pub struct Session {
     pub shell: Arc<Shell>,
     pub conventions: Arc<Conventions>,
     pub steering: Arc<Steering>,
+    pub(super) vigil: Arc<Mutex<Option<Vigil>>>,
 }
 
 impl Session {
@@ -33,8 +36,8 @@ impl Session {
     ) -> Self {
         let shell = Arc::new(Shell::new(&project.workspace, &project.home, &project.state()));
         let conventions = Arc::new(project.conventions(frontend.clone()));
-        let steering = Arc::default();
-        Self { project, connection, watcher, frontend, yes, shell, conventions, steering }
+        let (steering, vigil) = Default::default();
+        Self { project, connection, watcher, frontend, yes, shell, conventions, steering, vigil }
     }
 
     pub(super) fn toolbox(&self, read_only: bool) -> Toolbox {
@@ -50,6 +53,7 @@ impl Session {
     /// Ends the processes that it started.
     pub async fn close(&self) {
         self.shell.close_telling(|text| self.frontend.show(Event::Notice(text)));
+        self.end_vigil().await;
         self.conventions.close().await;
         ibeam_telemetry::flush().await;
     }

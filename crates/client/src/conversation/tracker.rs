@@ -1,6 +1,7 @@
 //! Finds what a command changed, so that it can be undone.
 
 mod head;
+mod vigil;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::head::HeadLog;
+pub(super) use self::vigil::Vigil;
 use super::Session;
 use super::executor::Executor;
 use super::transcript::Entry;
@@ -28,12 +30,18 @@ impl Session {
         // Whatever fails here is tried again, and reported, before the first command.
         tokio::spawn(async move { watcher.prepare_checkpoints().await });
     }
+
+    /// Without the watcher, this process walks the workspace itself. Blocks.
+    fn update_checkpoints(&self, beginning: Option<&str>) -> anyhow::Result<()> {
+        let by_watcher = Handle::current().block_on(self.watcher.checkpoint(beginning));
+        by_watcher.or_else(|_| self.project.baseline().update_by_walking(beginning))
+    }
 }
 
 impl Executor {
     pub(super) fn checkpointed(&self, call_id: &str, work: Work<'_>) -> anyhow::Result<String> {
         let (project, began) = (&self.session.project, Instant::now());
-        let running = self.begin(call_id)?;
+        let running = self.begin(call_id).inspect_err(|_| self.resume_vigil())?;
         let head = HeadLog::mark(&project.workspace);
         let beating = running.clone();
         let heart = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -46,9 +54,8 @@ impl Executor {
         let result = work();
         let began = Instant::now() - spent;
         drop(heart);
-        running.end();
         // The record stays open, and the next update or undo closes it.
-        if let Err(error) = self.end(&running.name, head.moved(), began) {
+        if let Err(error) = self.end(&running, head.moved(), began) {
             self.notice(&format!("What that command changed is not recorded yet: {error:#}"));
         }
         result
@@ -57,7 +64,8 @@ impl Executor {
     fn begin(&self, call_id: &str) -> anyhow::Result<Arc<Running>> {
         let begin = || {
             let running = self.session.project.checkpoints().begin()?;
-            self.update(Some(&running.name))?;
+            self.session.vigil.lock().take();
+            self.update_unless_halted(&running.name)?;
             anyhow::Ok(running)
         };
         let running = begin().context("nothing was run, since it could not have been undone")?;
@@ -69,11 +77,12 @@ impl Executor {
     /// `began` is as if the command had taken no time.
     fn end(
         &self,
-        record: &str,
+        running: &Running,
         head: Option<(String, String)>,
         began: Instant,
     ) -> anyhow::Result<()> {
-        self.update(None)?;
+        let next = self.hand_over(|| running.end())?;
+        let record = &running.name;
         let checkpoints = self.session.project.checkpoints();
         let changes =
             if checkpoints.has_record(record) { checkpoints.recorded(record)? } else { Vec::new() };
@@ -89,16 +98,14 @@ impl Executor {
         }
         let micros = began.elapsed().as_micros() as u64;
         let entry = Entry::Ran { record: record.to_owned(), changes: changes.len(), head, micros };
-        self.transcript.lock().append(entry)
+        self.transcript.lock().append(entry)?;
+        self.keep_vigil(next)
     }
 
-    /// Without the watcher, this process walks the workspace itself.
-    fn update(&self, beginning: Option<&str>) -> anyhow::Result<()> {
+    /// The first one may take long, since it copies the workspace.
+    fn update_unless_halted(&self, beginning: &str) -> anyhow::Result<()> {
         let by_watcher = Handle::current().block_on(async {
-            let mut update = std::pin::pin!(self.session.watcher.checkpoint(beginning));
-            if beginning.is_none() {
-                return Ok(update.await);
-            }
+            let mut update = std::pin::pin!(self.session.watcher.checkpoint(Some(beginning)));
             let mut untold_since = Some(Instant::now());
             loop {
                 if let Ok(result) = tokio::time::timeout(LOOK_EVERY, &mut update).await {
@@ -110,7 +117,7 @@ impl Executor {
                 }
             }
         })?;
-        by_watcher.or_else(|_| self.session.project.baseline().update_by_walking(beginning))
+        by_watcher.or_else(|_| self.session.project.baseline().update_by_walking(Some(beginning)))
     }
 
     fn notice(&self, text: &str) {

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::timeline::Timeline;
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const PARTLY_MADE: &str = "The run was interrupted, and only some of these files were changed.";
 const MAY_HAVE_RUN: &str = "The run was interrupted after this call began, so it may have run, \
     wholly or in part. Its output was lost. Check what it did before you repeat it.";
@@ -63,6 +63,8 @@ pub(super) enum Entry {
         #[serde(default)]
         micros: u64,
     },
+    /// Commands are left running. `record` will list what changes until the next edit or command.
+    LeftRunning(Stretch),
     Ended(Trace),
     /// An undo or a rewind to this task is about to make the changes in `record`.
     Reverting {
@@ -82,6 +84,15 @@ pub(super) enum Entry {
     Redone {
         unix_millis: u64,
     },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stretch {
+    pub record: String,
+    /// If so, a change is as likely to be the user's.
+    pub is_between_tasks: bool,
+    /// How many of the record's changes an undo has already dealt with.
+    pub undone: usize,
 }
 
 /// Where one run's time went. It holds no content.

@@ -1,6 +1,7 @@
 //! Undo, redo and rewind. They need no server, and each is one more entry in the transcript.
 
 mod report;
+mod unattended;
 
 use std::time::{Duration, SystemTime};
 
@@ -10,8 +11,9 @@ use ibeam_tools::{Change, Checkpoints, Reversal};
 
 pub(super) use self::report::why_not_kept;
 pub use self::report::{Direction, UndoReport};
+use self::unattended::Unattended;
 use super::Transcript;
-use super::transcript::{Entry, unix_millis};
+use super::transcript::{Entry, Stretch, unix_millis};
 use crate::Project;
 
 /// How many files the model is told of by name.
@@ -30,19 +32,22 @@ impl Project {
         self.recover_checkpoints()?;
         let checkpoints = self.checkpoints();
         let pick = |transcript: &Transcript| {
-            let mut tasks = transcript.timeline.live_tasks();
-            let (number, task) = tasks.rfind(|(_, task)| {
-                task.changes.iter().any(|&at| touches_files(&transcript.entries[at], &checkpoints))
-            })?;
+            let latest_with = |counts: &dyn Fn(&Entry) -> bool| {
+                let mut tasks = transcript.timeline.live_tasks();
+                tasks.rfind(|(_, it)| it.changes.iter().any(|&at| counts(&transcript.entries[at])))
+            };
+            // With nothing to revert, the user may still be looking for a file's earlier text.
+            let has_copies = |entry: &Entry| {
+                Unattended::of(entry, &checkpoints).is_some_and(|it| !it.changed.is_empty())
+            };
+            let (number, task) = latest_with(&|entry| touches_files(entry, &checkpoints))
+                .or_else(|| latest_with(&has_copies))?;
             Some((task.unix_millis, number))
         };
         let Some((mut transcript, task)) = self.claim_latest(conversation, pick)? else {
             return Ok(None);
         };
         let report = self.revert(&mut transcript, Direction::Undo, task, skip_conflicts)?;
-        if report.is_done {
-            transcript.append(Entry::Undone { task })?;
-        }
         self.tell_model(&mut transcript, "The user undid your latest changes to", &report)?;
         Ok(Some(report))
     }
@@ -63,9 +68,7 @@ impl Project {
             format!("there is no prompt {number}; choose one from 1 to {}", tasks.len())
         })?;
         let report = self.revert(&mut transcript, Direction::Rewind, task, skip_conflicts)?;
-        if report.is_done {
-            transcript.append(Entry::Rewound { task })?;
-        } else {
+        if !report.is_done {
             self.tell_model(&mut transcript, "The user undid your changes to", &report)?;
         }
         Ok(report)
@@ -78,6 +81,7 @@ impl Project {
         conversation: Option<&str>,
         skip_conflicts: bool,
     ) -> anyhow::Result<Option<UndoReport>> {
+        self.recover_checkpoints()?;
         let pick = |transcript: &Transcript| {
             let undo = transcript.timeline.undos.last()?;
             Some((undo.unix_millis, (undo.task, undo.records.clone(), undo.is_rewind)))
@@ -91,7 +95,7 @@ impl Project {
         let mut report = UndoReport::new(Direction::Redo, &transcript, task);
         let changes = read_records(&checkpoints, &records, &mut report);
         let reversal = Reversal::of(&self.workspace, &checkpoints, &changes);
-        report.finish(reversal.carry_out(), skip_conflicts);
+        self.carry_out(reversal, &mut report, skip_conflicts);
         if report.is_done {
             transcript.append(Entry::Redone { unix_millis: unix_millis() })?;
         }
@@ -112,11 +116,18 @@ impl Project {
         let mut report = UndoReport::new(direction, transcript, task);
         let count = if direction == Direction::Rewind { usize::MAX } else { 1 };
         let tasks = timeline.tasks.iter().skip(task).take(count);
-        let mut changes = Vec::new();
+        let (mut changes, mut still_open) = (Vec::new(), None);
         for entry in tasks.flat_map(|task| &task.changes).map(|&at| &transcript.entries[at]) {
+            if let Some(unattended) = Unattended::of(entry, &checkpoints) {
+                changes.extend(unattended.deletions);
+                still_open = unattended.rest.or(still_open.take());
+                continue;
+            }
             match entry {
                 Entry::Change(change) => changes.push(change.clone()),
-                Entry::Command { record, .. } | Entry::Ran { record, .. }
+                Entry::Command { record, .. }
+                | Entry::Ran { record, .. }
+                | Entry::LeftRunning(Stretch { record, .. })
                     if touches_files(entry, &checkpoints) =>
                 {
                     changes.extend(read_records(&checkpoints, [record], &mut report));
@@ -127,6 +138,9 @@ impl Project {
                 report.earlier_head.get_or_insert_with(|| from.clone());
             }
         }
+        let since = timeline.tasks.iter().skip(task).flat_map(|task| &task.changes);
+        let since = since.filter_map(|&at| Unattended::of(&transcript.entries[at], &checkpoints));
+        report.spared = since.flat_map(|unattended| unattended.describe_changed()).collect();
         // So that what an earlier attempt merged is not merged a second time.
         if let Some(attempt) = timeline.undos.last().filter(|undo| undo.is_attempt_at(task)) {
             changes.extend(read_records(&checkpoints, &attempt.records, &mut report));
@@ -134,8 +148,25 @@ impl Project {
         let reversal = Reversal::of(&self.workspace, &checkpoints, &changes);
         let record = checkpoints.record(reversal.steps())?;
         transcript.append(Entry::Reverting { task, record, unix_millis: unix_millis() })?;
-        report.finish(reversal.carry_out(), skip_conflicts);
+        self.carry_out(reversal, &mut report, skip_conflicts);
+        if report.is_done {
+            transcript.append(match direction {
+                Direction::Rewind => Entry::Rewound { task },
+                _ => Entry::Undone { task },
+            })?;
+            // What the commands go on to delete is for the next undo.
+            still_open.map_or(Ok(()), |rest| transcript.append(Entry::LeftRunning(rest)))?;
+        }
         Ok(report)
+    }
+
+    fn carry_out(&self, reversal: Reversal<'_>, report: &mut UndoReport, skip_conflicts: bool) {
+        let paths = reversal.steps().iter().map(|step| step.path.clone()).collect();
+        report.finish(reversal.carry_out(), skip_conflicts);
+        if self.checkpoints().has_open_records() {
+            // At worst, a later undo brings back a file that this one removed.
+            let _ = self.baseline().excuse(paths);
+        }
     }
 
     /// The conversation for which `pick` gives the latest time, and what else it gives.
@@ -203,7 +234,10 @@ fn touches_files(entry: &Entry, checkpoints: &Checkpoints) -> bool {
         Entry::Ran { changes, .. } => *changes > 0,
         // It was cut off, so its end is not in the transcript.
         Entry::Command { record, .. } => checkpoints.has_record(record),
-        _ => false,
+        Entry::LeftRunning(Stretch { record, is_between_tasks: false, .. }) => {
+            checkpoints.has_record(record)
+        }
+        _ => Unattended::of(entry, checkpoints).is_some_and(|it| !it.deletions.is_empty()),
     }
 }
 

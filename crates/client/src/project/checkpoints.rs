@@ -18,9 +18,9 @@ impl Project {
         Baseline::new(self.workspace.clone(), self.checkpoints())
     }
 
-    /// Finds what a command changed, if both it and the watcher were killed.
+    /// Finds what a command changed, if it is still running, or it and the watcher were killed.
     pub(crate) fn recover_checkpoints(&self) -> anyhow::Result<()> {
-        if self.checkpoints().has_loose_ends() {
+        if self.checkpoints().has_open_records() {
             self.baseline().update_by_walking(None)?;
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! Undo of what commands change.
 
+mod background;
 mod crashes;
+mod extensions;
 mod rewind;
 
 use std::collections::BTreeMap;

@@ -34,12 +34,15 @@ pub struct Baseline {
     checkpoints: Checkpoints,
     vault: Option<Vault>,
     tracked_but_ignored: BTreeSet<PathBuf>,
+    /// Their changes are known to be no command's.
+    excused: BTreeSet<PathBuf>,
 }
 
 impl Baseline {
     /// Reads nothing yet.
     pub fn new(workspace: Workspace, checkpoints: Checkpoints) -> Self {
-        Self { workspace, checkpoints, vault: None, tracked_but_ignored: BTreeSet::new() }
+        let (vault, tracked_but_ignored, excused) = Default::default();
+        Self { workspace, checkpoints, vault, tracked_but_ignored, excused }
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -49,6 +52,11 @@ impl Baseline {
     /// For a process that watches no files.
     pub fn update_by_walking(mut self, beginning: Option<&str>) -> anyhow::Result<()> {
         self.update(beginning, || Changes::Everything, &|_| {})
+    }
+
+    /// Takes in what an undo has just done to `paths`, so that no running command is blamed for it.
+    pub fn excuse(self, paths: BTreeSet<PathBuf>) -> anyhow::Result<()> {
+        Self { excused: paths, ..self }.update_by_walking(None)
     }
 
     /// Catches up with the files. What differs goes in the record of each command that is running,
@@ -112,7 +120,9 @@ impl Baseline {
     ) -> io::Result<()> {
         for record in records {
             let changes = differences.par_iter().with_min_len(BATCH).filter_map(|difference| {
-                let change = difference.as_change_by(record)?;
+                let change = difference
+                    .as_change_by(record)
+                    .filter(|it| !self.excused.contains(&it.path))?;
                 // The later bytes serve only to merge around someone's edit to the same file.
                 let later = difference.new.iter().filter(|_| change.before.is_some());
                 let mut needed = difference.old.iter().chain(later);

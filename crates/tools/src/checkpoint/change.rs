@@ -80,6 +80,10 @@ impl Change {
         [self.old(), self.new_state()].iter().flatten().all(State::is_kept)
     }
 
+    pub fn is_deletion(&self) -> bool {
+        self.after.is_none()
+    }
+
     pub(crate) fn folders_made(&self) -> impl Iterator<Item = Self> {
         let folder = State { content: String::new(), mode: FOLDER | 0o755 };
         let made = self.path.ancestors().skip(1).take(self.new_folders);

@@ -23,15 +23,25 @@ impl Checkpoints {
         [self.running(), self.finished()].iter().any(|folder| folder.join(name).exists())
     }
 
+    /// Those so far, if the record is still open.
     pub fn recorded(&self, name: &str) -> anyhow::Result<Vec<Change>> {
-        let path = self.finished().join(name);
-        let bytes = read_stored(&path)?;
+        let path = self.record_path(name);
+        // It may have been closed meanwhile.
+        let bytes = read_stored(&path).or_else(|_| read_stored(&self.record_path(name)))?;
         let lines = bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
         let changes = lines.map(serde_json::from_slice::<Change>);
         // A line that a crash tore was written again by whoever carried on.
         let whole = changes.filter(|line| !line.as_ref().is_err_and(serde_json::Error::is_eof));
         let changes = whole.collect::<Result<_, _>>();
         changes.with_context(|| format!("the checkpoint {} is damaged", path.display()))
+    }
+
+    pub fn is_open(&self, name: &str) -> bool {
+        self.running().join(name).exists()
+    }
+
+    pub fn record_path(&self, name: &str) -> PathBuf {
+        if self.is_open(name) { self.running() } else { self.finished() }.join(name)
     }
 
     pub(super) fn finished(&self) -> PathBuf {

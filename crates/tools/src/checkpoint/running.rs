@@ -69,6 +69,11 @@ impl Checkpoints {
         self.open_records().iter().any(|record| record.has_ended)
     }
 
+    /// Whether the next update may find changes that belong to a command.
+    pub fn has_open_records(&self) -> bool {
+        !self.open_records().is_empty()
+    }
+
     pub(super) fn open_records(&self) -> Vec<Open> {
         let open = |path: PathBuf| -> io::Result<Open> {
             let file = File::open(&path)?;

@@ -16,7 +16,6 @@ use super::Executor;
 use crate::Event;
 use crate::conversation::Session;
 use crate::conversation::run::sub_agent::SubAgent;
-use crate::conversation::transcript::Entry;
 
 pub(super) struct Scene<'a> {
     executor: &'a Arc<Executor>,
@@ -173,7 +172,7 @@ impl Surroundings for Scene<'_> {
     }
 
     fn journal(&self, change: &Change) -> anyhow::Result<()> {
-        self.executor.transcript.lock().append(Entry::Change(change.clone()))
+        self.executor.journal(change)
     }
 
     fn checkpointed(&self, call_id: &str, work: Work<'_>) -> anyhow::Result<String> {

@@ -16,9 +16,18 @@ pub struct Timeline {
     /// Those that can be redone, latest last. A new run empties it.
     pub undos: Vec<Undo>,
     pub wishes: Wishes,
-    /// Positions of entries, one range for each rewind that stands.
-    rewound: Vec<Range<usize>>,
+    /// One for each rewind that stands.
+    rewound: Vec<Rewound>,
+    /// The position of each note that tells the model of an undo or a redo, and its task.
+    notes: Vec<(usize, usize)>,
+    last_redone: Option<usize>,
     began_millis: u64,
+}
+
+struct Rewound {
+    positions: Range<usize>,
+    /// Notes about earlier tasks, whose files a rewind leaves as the notes say.
+    spared: Vec<usize>,
 }
 
 pub struct Task {
@@ -60,7 +69,17 @@ impl Timeline {
                 changes: Vec::new(),
                 is_rewound: false,
             }),
-            Entry::Change(_) | Entry::Command { .. } => self.add_change(position),
+            Entry::Record(record::Kind::Note(_)) => {
+                // A run begins with no undos, so its own notes have no task.
+                let task = match earlier.last() {
+                    Some(Entry::Redone { .. }) => self.last_redone,
+                    _ => self.undos.last().map(|undo| undo.task),
+                };
+                self.notes.extend(task.map(|task| (position, task)));
+            }
+            Entry::Change(_) | Entry::Command { .. } | Entry::LeftRunning(_) => {
+                self.add_change(position)
+            }
             Entry::Ran { record, changes, head, .. } => {
                 let is_start = |it: &Entry| matches!(it, Entry::Command { record: begun, .. } if begun == record);
                 self.drop_changes(entries, is_start);
@@ -99,7 +118,10 @@ impl Timeline {
     }
 
     pub(super) fn live_positions(&self, count: usize) -> impl DoubleEndedIterator<Item = usize> {
-        (0..count).filter(|position| !self.rewound.iter().any(|range| range.contains(position)))
+        (0..count).filter(|position| {
+            let mut rewinds = self.rewound.iter();
+            !rewinds.any(|it| it.positions.contains(position) && !it.spared.contains(position))
+        })
     }
 
     pub(super) fn was_just_rewound(&self) -> bool {
@@ -146,11 +168,14 @@ impl Timeline {
         self.take(number..self.tasks.len(), true);
         // With no prompt left, the next one starts afresh, system prompt and all.
         let start = if self.live_tasks().next().is_some() { start } else { 0 };
-        self.rewound.push(start..position);
+        let spared = self.notes.iter().filter(|(_, task)| *task < number);
+        let spared = spared.map(|(position, _)| *position).collect();
+        self.rewound.push(Rewound { positions: start..position, spared });
     }
 
     fn redo(&mut self, unix_millis: u64) {
         let Some(undo) = self.undos.pop() else { return };
+        self.last_redone = Some(undo.task);
         if undo.is_rewind {
             self.rewound.pop();
         }

@@ -25,6 +25,8 @@ pub struct UndoReport {
     pub is_done: bool,
     /// Where git's HEAD was before a command moved it.
     pub(super) earlier_head: Option<String>,
+    /// A line for each file that changed between tasks, while a command was left running.
+    pub(super) spared: Vec<String>,
     /// Why a command's changes are not known.
     pub(super) lost: Option<anyhow::Error>,
 }
@@ -40,6 +42,7 @@ impl UndoReport {
             files: BTreeMap::new(),
             is_done: false,
             earlier_head: None,
+            spared: Vec::new(),
             lost: None,
         }
     }
@@ -96,6 +99,17 @@ impl UndoReport {
 
     /// What the user should know besides, though nothing went wrong.
     pub fn remark(&self) -> Option<String> {
+        let remarks: Vec<_> = self.of_spared().into_iter().chain(self.of_head()).collect();
+        (!remarks.is_empty()).then(|| remarks.join("\n"))
+    }
+
+    fn of_spared(&self) -> Option<String> {
+        let opening = "These changed between tasks while a command was running. You may have \
+            made those changes, so they stay:";
+        (!self.spared.is_empty()).then(|| format!("{opening}\n  {}", self.spared.join("\n  ")))
+    }
+
+    fn of_head(&self) -> Option<String> {
         let head = self.earlier_head.as_ref()?;
         Some(format!(
             "A command moved git's HEAD, which was at {}. Only files were reverted: commits, \

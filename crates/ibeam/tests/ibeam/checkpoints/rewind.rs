@@ -66,6 +66,27 @@ fn rewinds_and_undos_are_redone_latest_first() {
 }
 
 #[test]
+fn a_rewind_keeps_only_the_notes_about_earlier_tasks() {
+    let undid = "The user undid your latest changes to a.";
+    let put_back = "The user put back your changes to a.";
+    for (verbs, text, notes) in [
+        (&["undo", "undo"][..], None, &[undid][..]),
+        (&["undo", "undo", "redo"], Some("alpha\n"), &[undid, put_back]),
+    ] {
+        let (sandbox, model) = conversation();
+        verbs.iter().for_each(|verb| drop(sandbox.ibeam(&[verb]).succeeded()));
+        for number in ["3", "2"] {
+            sandbox.ibeam(&["rewind", number]).succeeded();
+        }
+        assert_eq!(sandbox.read("a").as_deref(), text);
+        sandbox.ibeam(&["resume", "-m", "fourth wish"]).succeeded();
+        let sent = json!(messages(&model, 6)[1..]).to_string();
+        notes.iter().for_each(|note| assert_has(&sent, note));
+        assert_eq!(sent.matches("The user ").count(), notes.len(), "{sent}");
+    }
+}
+
+#[test]
 fn after_a_rewind_to_the_start_the_conversation_begins_afresh() {
     let (sandbox, model) = conversation();
     sandbox.ibeam(&["rewind", "1"]).succeeded();
@@ -112,7 +133,7 @@ fn a_conversation_in_the_first_format_can_still_be_undone() {
     sandbox.ibeam(&["run", "--yes", "do it"]).succeeded();
     let written = transcript(&sandbox);
     let older =
-        written.replacen("\"version\":2", "\"version\":1", 1).replace("\"mode_after\":null,", "");
+        written.replacen("\"version\":3", "\"version\":1", 1).replace("\"mode_after\":null,", "");
     assert!(older.len() < written.len());
     for path in files_below(&sandbox.home().join("client/workspaces")) {
         match std::fs::read_to_string(&path).unwrap_or_default() {
