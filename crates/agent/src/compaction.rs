@@ -26,6 +26,8 @@ use crate::{Agent, AgentError};
 /// With less room than this, in bytes, the estimate of the rest is what must be wrong.
 const LEAST_ROOM: usize = 2000;
 const SUMMARY_BYTES: std::ops::RangeInclusive<usize> = 500..=12_000;
+const FILES_LEFT_OUT: &str = "The files that came with your message don't fit the context window, \
+    and were left out. The model can read them in parts.";
 
 type History = Vec<record::Kind>;
 
@@ -112,6 +114,9 @@ impl Compactor {
             } else if step > 1 && !self.has_failed && used(&shorter[..recent]) > room / 3 {
                 self.start_summary(&shorter[..recent], room, step);
             }
+        }
+        if has_unseen_files(history) && !has_unseen_files(&shorter) {
+            self.notice(FILES_LEFT_OUT.to_owned()).await?;
         }
         Ok((shorter != history).then(|| shrink::renewed(shorter)))
     }
@@ -229,6 +234,12 @@ impl Compactor {
 
 fn used(history: &[record::Kind]) -> usize {
     size(history).saturating_sub(fixed_size(history))
+}
+
+/// Whether files came with a message that the model has yet to answer.
+fn has_unseen_files(history: &[record::Kind]) -> bool {
+    let unanswered = history.iter().rev().take_while(|it| !matches!(it, record::Kind::Reply(_)));
+    unanswered.filter_map(record::Kind::task).any(|task| !task.open_files.is_empty())
 }
 
 fn summary_bytes(room: usize) -> usize {

@@ -31,7 +31,11 @@ pub fn instruction(text: &str, mode: Mode, root: &Path) -> Instruction {
         };
         let name = name.unwrap_or_default();
         let bare = name.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']);
-        let Some(name) = [name, bare].into_iter().find(|it| locate(it, root).is_file()) else {
+        // As in `app.py:10-20`.
+        let unnumbered = bare.trim_end_matches(|it: char| it.is_ascii_digit() || it == '-');
+        let unnumbered = unnumbered.strip_suffix(':').unwrap_or(bare);
+        let Some(name) = [name, bare, unnumbered].into_iter().find(|it| locate(it, root).is_file())
+        else {
             continue;
         };
         let path = locate(name, root);
@@ -79,6 +83,8 @@ mod tests {
         let sent = instruction(text, Mode::Agent, root);
         assert_eq!(sent.open_files, ["a.py", "my notes.md"]);
         assert_eq!(sent.images, [root.join("a shot.PNG")]);
+
+        assert_eq!(instruction("@b.py:10-20, @a.py2", Mode::Agent, root).open_files, ["b.py"]);
 
         let (folder, image) = (root.display(), format!("{}/a shot.PNG", root.display()));
         for paste in [

@@ -179,3 +179,17 @@ fn a_plan_that_is_being_carried_out_survives_a_summary() {
     let last = task.steps()[119].body.to_string();
     assert!(last.contains("GIST") && last.contains("1. THE PLAN"));
 }
+
+#[test]
+fn the_user_is_told_when_the_files_that_they_sent_are_left_out() {
+    let (sandbox, model) = (sandbox(), ScriptedModel::with(|_| say("Seen.")));
+    sandbox.use_model(&model, "openai", KNOWN);
+    for (request, (lines, fits)) in [(10, true), (4000, false)].into_iter().enumerate() {
+        for name in ["a.lock", "b.lock"] {
+            sandbox.write(name, "CONTENT\n".repeat(lines));
+        }
+        let run = sandbox.ibeam(&["run", "--open", "a.lock", "--open", "b.lock", "go"]).succeeded();
+        assert_eq!(model.requests()[request].body.to_string().contains("CONTENT"), fits);
+        assert_eq!(run.stderr.contains("were left out"), !fits, "{}", run.stderr);
+    }
+}
