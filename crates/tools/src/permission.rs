@@ -154,6 +154,9 @@ impl Run<'_> {
         match answer {
             Answer::Yes | Answer::Always => Ok(()),
             Answer::No | Answer::Never => bail!("the user refused {name}{NO_RETRY}"),
+            Answer::None if self.surroundings.is_cancelled() => {
+                bail!("the user interrupted before answering, so nothing was done")
+            }
             Answer::None if action.needs_person => bail!(
                 "{name} was refused: it needs a person's approval, even under --yes{NO_RETRY}"
             ),

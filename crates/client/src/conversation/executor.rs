@@ -81,6 +81,7 @@ impl Executor {
     /// Stops commands and sub-agents, waits for a write that is under way, and refuses later ones.
     pub(super) async fn halt(self: &Arc<Self>) {
         self.ended.cancel();
+        self.session.frontend.withdraw_questions();
         self.toolbox.halt();
         let mut working = self.working.subscribe();
         let _ = tokio::time::timeout(WINDING_DOWN, working.wait_for(|&count| count == 0)).await;
