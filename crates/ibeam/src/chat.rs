@@ -217,10 +217,6 @@ impl Chat {
     fn draw(&mut self) -> std::io::Result<()> {
         self.surface.measure();
         self.feed.width = self.surface.width();
-        if self.running.as_ref().is_some_and(Running::is_stopping) {
-            // A run that is stopping waits for its tools, and so for their questions.
-            self.approvals.clear();
-        }
         if let Some(approval) = self.approvals.front_mut() {
             let room = self.surface.height().saturating_sub(view::ROWS_BESIDE_A_QUESTION);
             let overflow = approval.take_overflow(self.surface.width(), room);

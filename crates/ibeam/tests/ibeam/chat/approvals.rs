@@ -66,3 +66,18 @@ fn a_terminal_that_is_out_of_sight_is_told_of_a_question() {
     eventually(|| tmux.variable("window_bell_flag") == "1");
     tmux.wait_for("a.txt?");
 }
+
+#[test]
+fn a_question_that_was_interrupted_may_be_asked_again() {
+    let (sandbox, model) = scripted(vec![write("a", "a\n"), write("a", "a\n"), say("Made.")]);
+    let tmux = open(&sandbox, "ibeam");
+    tmux.send("go");
+    answer(&tmux, "Create a?", &["Escape"]);
+    assert!(!tmux.wait_for("Enter carries on").contains("nobody is there"));
+    assert_eq!(sandbox.read("a"), None);
+    tmux.press(&["Enter"]);
+    answer(&tmux, "Create a?", &["Enter"]);
+    tmux.wait_for("Made.");
+    let [told] = &crate::tool_messages(&model, 1)[..] else { panic!("not one result") };
+    assert!(told.contains("interrupted") && !told.contains("do not try"), "{told}");
+}
