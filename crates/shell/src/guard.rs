@@ -4,6 +4,8 @@
 //! those are checked after each command, and whatever it made there is set aside.
 
 mod attic;
+pub(crate) mod attributes;
+mod journal;
 mod plan;
 mod repositories;
 
@@ -15,6 +17,9 @@ use std::path::{Path, PathBuf};
 use ibeam_workspace::{SkipReason, Survey, Workspace, follow_links, git};
 
 use self::attic::Attic;
+pub(crate) use self::journal::Journal;
+use self::journal::Lifetime;
+pub use self::journal::settle;
 pub(crate) use self::plan::Plan;
 use self::repositories::Repositories;
 
@@ -28,6 +33,15 @@ pub(crate) enum Suspect {
     Command,
     /// The user, or else a command that was left running.
     Either,
+    /// A command of a session that was killed, or the user since.
+    Killed(Lifetime),
+}
+
+impl Suspect {
+    /// Whether this was made or changed when no command was left to do it.
+    fn has_alibi(self, path: &Path) -> bool {
+        matches!(self, Self::Killed(lifetime) if lifetime.is_before(path))
+    }
 }
 
 pub(crate) struct Guard {
@@ -57,8 +71,8 @@ struct Accepted {
 type Contents = BTreeMap<PathBuf, (Vec<u8>, Permissions)>;
 
 impl Guard {
-    /// What is set aside goes into `attic`.
-    pub fn new(workspace: &Workspace, attic: PathBuf) -> Self {
+    /// What is set aside goes into `state`, the workspace's private folder.
+    pub fn new(workspace: &Workspace, state: &Path) -> Self {
         let root = workspace.root().to_owned();
         let repository = git::Folders::of(&root).filter(|it| !it.common.starts_with(&root));
         let outside = repository.filter(|it| it.claims(&root)).map(|it| it.common);
@@ -66,7 +80,7 @@ impl Guard {
             writable: outside.into_iter().chain([root.clone()]).collect(),
             survey: Survey::new(workspace.clone()),
             repositories: Repositories::default(),
-            attic: Attic::new(attic, root.clone()),
+            attic: Attic::new(state.join("set-aside"), root.clone()),
             accepted: Accepted::default(),
             root,
         };
@@ -90,7 +104,7 @@ impl Guard {
     /// each thing.
     pub fn restore(&mut self, suspect: Suspect) -> Vec<String> {
         for (link, target) in &self.accepted.links {
-            if link.read_link().ok().as_ref() != Some(target) {
+            if link.read_link().ok().as_ref() != Some(target) && !suspect.has_alibi(link) {
                 self.attic.replace(link, || std::os::unix::fs::symlink(target, link));
             }
         }
@@ -99,7 +113,7 @@ impl Guard {
         }
         for _ in 0..MAX_ROUNDS {
             self.survey.refresh();
-            let is_reopened = suspect == Suspect::Command && self.reopen_folders();
+            let is_reopened = suspect != Suspect::Either && self.reopen_folders(suspect);
             let names = self.accepted.names.iter().chain(self.survey.guarded());
             let new: BTreeSet<_> = names.filter_map(|name| self.novelty(name, suspect)).collect();
             new.iter().for_each(|path| self.attic.remove(path));
@@ -107,7 +121,7 @@ impl Guard {
                 break;
             }
         }
-        self.repositories.disarm(&self.survey, &self.writable, &mut self.attic);
+        self.repositories.disarm(&self.survey, &self.writable, suspect, &mut self.attic);
         self.note_places();
         self.attic.take_report()
     }
@@ -120,6 +134,12 @@ impl Guard {
                 new_link.get_or_insert(link.to_owned());
             }
         });
+        // What the user's own link leads to is theirs too, however old it is.
+        let mut way =
+            new_link.iter().chain(self.accepted.links.keys().filter(|it| name.starts_with(it)));
+        if way.any(|link| suspect.has_alibi(link)) {
+            return None;
+        }
         name.symlink_metadata().ok()?;
         // The user may well hide more while a server runs, and that can loosen nothing.
         let only_hides = || {
@@ -131,13 +151,14 @@ impl Guard {
             self.is_writable(real) && !self.accepted.present.contains(real) && real.exists()
         };
         new_link
-            .or(real.ok().filter(is_new))
+            .or(real.ok().filter(is_new).filter(|real| !suspect.has_alibi(real)))
             .filter(|_| suspect == Suspect::Command || !only_hides())
     }
 
     /// Files in a folder that can't be listed may still be read by name, so it must be looked into.
-    fn reopen_folders(&self) -> bool {
+    fn reopen_folders(&self, suspect: Suspect) -> bool {
         let closed = self.unreadable().filter(|path| !self.accepted.unreadable.contains(*path));
+        let closed = closed.filter(|path| !suspect.has_alibi(path));
         closed.filter(|path| attic::open_to_owner(path).is_ok()).count() > 0
     }
 

@@ -29,6 +29,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::environment::has_secret_name;
 use self::guard::Suspect;
+pub use self::guard::settle;
 use self::job::Job;
 pub use self::sandbox::{Support, support};
 use self::stage::{Place, Stage};
@@ -60,8 +61,9 @@ struct Jobs {
 }
 
 impl Shell {
-    /// Starts nothing. `state` is the workspace's private folder.
+    /// Starts nothing, but does [`settle`]. `state` is the workspace's private folder.
     pub fn new(workspace: &Workspace, home: &Home, state: &Path) -> Self {
+        settle(workspace, state).iter().for_each(|sentence| tell_terminal(sentence));
         Self(Arc::new(Shared {
             workspace: workspace.clone(),
             home: home.clone(),
@@ -130,7 +132,7 @@ impl Shell {
 
     /// Ends whatever still runs, and waits until it has gone.
     pub fn close(&self) {
-        self.close_telling(|sentence| eprintln!("ibeam: {}", sentence.escape_debug()));
+        self.close_telling(tell_terminal);
     }
 
     /// The same. `tell` is given a sentence for each change to the guard that had to be undone.
@@ -143,6 +145,10 @@ impl Shell {
             stage.check(Suspect::Either).iter().for_each(|sentence| tell(sentence));
         }
     }
+}
+
+fn tell_terminal(sentence: &str) {
+    eprintln!("ibeam: {}", sentence.escape_debug());
 }
 
 impl Drop for Shell {

@@ -9,7 +9,7 @@ use ibeam_host::home::Home;
 use ibeam_workspace::Workspace;
 
 use crate::environment::Environment;
-use crate::guard::{Guard, Suspect};
+use crate::guard::{Guard, Journal, Suspect};
 use crate::hints;
 use crate::job::Job;
 use crate::process::Process;
@@ -35,6 +35,8 @@ pub(crate) struct Stage {
     private: Vec<PathBuf>,
     pub environment: Environment,
     guard: Guard,
+    state: PathBuf,
+    journal: Option<Journal>,
     sandbox: Option<Sandbox>,
     /// Why this system has no sandbox, if it has none.
     pub lack: Option<String>,
@@ -50,7 +52,9 @@ impl Stage {
             workspace: workspace.clone(),
             private: home.private_paths(),
             environment: Environment::of_process(home, &workspace.policy()),
-            guard: Guard::new(workspace, state.join("set-aside")),
+            guard: Guard::new(workspace, state),
+            state: state.to_owned(),
+            journal: Journal::open(state).ok(),
             sandbox: None,
             lack: None,
             suspects: Vec::new(),
@@ -75,6 +79,32 @@ impl Stage {
 
     /// The guard must just have been checked.
     pub fn start(&mut self, command: &str, place: Place) -> anyhow::Result<Process> {
+        if place != Place::Outside {
+            self.record().with_context(|| {
+                let folder = self.state.display();
+                format!("the command was not run, as {folder} cannot be written; tell the user")
+            })?;
+        }
+        self.launch(command, place).inspect_err(|_| self.update_journal())
+    }
+
+    fn record(&mut self) -> std::io::Result<()> {
+        let journal = self.journal.take().map_or_else(|| Journal::open(&self.state), Ok)?;
+        self.journal.insert(journal).record(&self.guard)
+    }
+
+    /// Should this fail, the older entry stands, which at worst sets too much aside.
+    fn update_journal(&mut self) {
+        if let Some(journal) = &mut self.journal {
+            let _ = if self.suspects.is_empty() {
+                journal.clear()
+            } else {
+                journal.record(&self.guard)
+            };
+        }
+    }
+
+    fn launch(&mut self, command: &str, place: Place) -> anyhow::Result<Process> {
         let Place::Sandbox { network } = place else {
             if place == Place::Bare {
                 self.guard.keep_contents();
@@ -106,17 +136,20 @@ impl Stage {
     /// Returns a sentence for each thing that had to be undone.
     pub fn check(&mut self, suspect: Suspect) -> Vec<String> {
         if self.suspects.is_empty() {
-            self.guard.accept();
+            self.accept();
             return Vec::new();
         }
         // First, since one that ends during the check may have made a change that it missed.
         self.suspects.retain(|job| !job.is_over());
-        self.guard.restore(suspect)
+        let undone = self.guard.restore(suspect);
+        self.update_journal();
+        undone
     }
 
     /// After something that a person approved.
     pub fn accept(&mut self) {
         self.guard.accept();
+        self.update_journal();
     }
 
     /// Why the hidden files that a command met are not what they seem.

@@ -1,7 +1,9 @@
 //! The `shell` tool, with real commands in the real sandbox.
 
+mod filters;
 mod guard;
 mod hidden;
+mod killed;
 mod leave;
 mod processes;
 mod work;

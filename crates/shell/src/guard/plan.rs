@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ibeam_workspace::Hidden;
+use ibeam_workspace::{Hidden, git};
 
-use super::Guard;
+use super::{Guard, attributes};
 
 /// A mount comes loose when the user replaces its file, so plans differ when these do.
 #[derive(Clone, PartialEq)]
@@ -33,7 +33,16 @@ pub(crate) struct Plan {
     pub hidden: Vec<(Hidden, Stamp)>,
     /// The folders above those. Renaming one would carry them out of the rules' reach.
     pub pinned: BTreeSet<PathBuf>,
+    /// With the root, which a command may yet make one.
     pub work_trees: BTreeSet<PathBuf>,
+    /// The `info/attributes` of each of the user's repositories that has hidden files, and its text.
+    pub attributes: BTreeMap<PathBuf, (Stamp, Vec<u8>)>,
+}
+
+impl Plan {
+    pub fn work_tree_of(&self, path: &Path) -> Option<&Path> {
+        path.ancestors().skip(1).find_map(|up| self.work_trees.get(up)).map(PathBuf::as_path)
+    }
 }
 
 impl Guard {
@@ -62,12 +71,26 @@ impl Guard {
         let fixed = hidden.keys().chain(read_only.keys()).chain(self.accepted.links.keys());
         let above =
             fixed.flat_map(|path| path.ancestors().skip(1).take_while(|it| self.is_writable(it)));
-        Plan {
+        let mut plan = Plan {
             pinned: above.filter(|path| !is_covered(path)).map(Path::to_owned).collect(),
             writable: self.writable.clone(),
-            work_trees: self.survey.work_trees().cloned().collect(),
+            work_trees: self.survey.work_trees().chain([&self.root]).cloned().collect(),
+            attributes: BTreeMap::new(),
             hidden: covered,
             read_only,
-        }
+        };
+        plan.attributes = self.attributes_for(&plan);
+        plan
+    }
+
+    fn attributes_for(&self, plan: &Plan) -> BTreeMap<PathBuf, (Stamp, Vec<u8>)> {
+        let work_trees = plan.hidden.iter().filter_map(|(it, _)| plan.work_tree_of(&it.path));
+        let repositories = BTreeSet::from_iter(work_trees).into_iter().filter_map(git::Folders::of);
+        let users = repositories.filter(|it| self.repositories.users.contains(&it.common));
+        let files = users.map(|it| attributes::path_in(&it)).filter_map(|path| {
+            let text = attributes::read(&path)?;
+            Some((path.clone(), (Stamp::of(&path)?, text)))
+        });
+        files.collect()
     }
 }

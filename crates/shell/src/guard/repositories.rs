@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use ibeam_workspace::{Survey, git};
 
+use super::Suspect;
 use super::attic::Attic;
 use super::plan::Stamp;
 use crate::sandbox::render_git_settings;
@@ -37,7 +38,7 @@ const HOOKS: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Repositories {
     /// Git's own folders, such as `.git` and `.git/modules/x`.
-    users: BTreeSet<PathBuf>,
+    pub users: BTreeSet<PathBuf>,
     /// Those that commands made, as they were when last found harmless.
     made: BTreeMap<PathBuf, Vec<Option<Stamp>>>,
     /// For each work tree, what its settings name, which takes a run of git to learn.
@@ -52,15 +53,22 @@ impl Repositories {
         self.users.retain(|folder| !self.made.contains_key(folder));
     }
 
-    pub fn disarm(&mut self, survey: &Survey, writable: &[PathBuf], attic: &mut Attic) {
+    pub fn disarm(
+        &mut self,
+        survey: &Survey,
+        writable: &[PathBuf],
+        suspect: Suspect,
+        attic: &mut Attic,
+    ) {
         for folder in find(survey, writable).difference(&self.users) {
-            if self.made.get(folder) != Some(&stamps(folder)) {
+            if self.made.get(folder) != Some(&stamps(folder)) && !suspect.has_alibi(folder) {
                 SETTINGS_FILES.iter().for_each(|name| disarm_settings(&folder.join(name), attic));
                 let hooks = folder.join("hooks");
                 if hooks.is_symlink() {
                     attic.remove(&hooks);
                 }
-                let hooks = HOOKS.iter().map(|name| hooks.join(name));
+                let hooks =
+                    HOOKS.iter().map(|name| hooks.join(name)).filter(|it| !suspect.has_alibi(it));
                 hooks.filter(|it| it.symlink_metadata().is_ok()).for_each(|it| attic.remove(&it));
                 self.made.insert(folder.clone(), stamps(folder));
             }

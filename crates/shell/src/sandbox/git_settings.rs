@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use ibeam_workspace::{Policy, git};
 
 use crate::environment::holds_secret;
+use crate::guard::{Plan, attributes};
 
 /// Beginnings of the user's own settings that are carried over. Those for credentials, hosts and
 /// signing are not, as the keys that they need aren't there.
@@ -23,10 +24,20 @@ const CARRIED: &[&str] = &[
 const FOR_STAND_INS: [(&str, &str); 5] = [
     ("core.checkStat", "minimal"),
     ("core.trustctime", "false"),
-    ("filter.ibeam.clean", "git cat-file blob :0:%f"),
+    ("filter.ibeam.clean", CLEAN),
     ("filter.ibeam.smudge", "cat"),
     ("filter.ibeam.required", "true"),
 ];
+
+/// Linked worktrees share one `info/attributes`, so a file may come here that is hidden only in
+/// another. That is refused, as is one that the index lacks.
+const CLEAN: &str = "git check-attr ibeam-stand-in -- %f | grep -q ': set$' \
+    && git cat-file blob :0:%f 2>/dev/null \
+    || { printf \"ibeam: %%s is withheld, so git cannot add it here. Leave it out, as in: \
+    git add -A -- . ':(top,exclude)%%s'\\n\" %f %f >&2; exit 1; }";
+
+/// Git would otherwise go on to convert what the filter gives it.
+const FILTERED: &str = "filter=ibeam -text -ident !working-tree-encoding";
 
 /// Whatever the repository says: there is no key to sign with, and other worktrees are read-only.
 const OVERRIDES: [(&str, &str); 5] = [
@@ -84,17 +95,35 @@ impl UserGit {
     pub fn for_stand_ins(
         &self,
         folder: &str,
+        plan: &Plan,
         hidden: &BTreeMap<&Path, Vec<&Path>>,
-    ) -> Vec<(String, String)> {
+    ) -> Vec<(String, Vec<u8>)> {
         let mut includes = render(OVERRIDES);
         let mut files = Vec::new();
-        for (number, (work_tree, paths)) in hidden.iter().enumerate() {
-            let Some(repository) = git::Folders::of(work_tree) else { continue };
+        let mut foremost: BTreeMap<_, _> =
+            plan.attributes.iter().map(|(path, (_, text))| (path, text.clone())).collect();
+        for (number, work_tree) in plan.work_trees.iter().enumerate() {
+            let to_come =
+                || git::Folders { own: work_tree.join(".git"), common: work_tree.join(".git") };
+            let repository = git::Folders::of(work_tree).unwrap_or_else(to_come);
+            let shared = foremost.get_mut(&attributes::path_in(&repository));
+            let paths = hidden.get(&**work_tree).map_or(&[][..], Vec::as_slice);
+            if paths.is_empty() && shared.is_none() {
+                continue;
+            }
             let (mut ignored, mut attributes) = (self.ignored.clone(), self.attributes.clone());
+            let mut filtered = String::from("\n");
             for path in paths.iter().filter_map(|path| path.strip_prefix(work_tree).ok()) {
                 let pattern = literal_pattern(path);
                 let _ = writeln!(ignored, "/{pattern}");
-                let _ = writeln!(attributes, "/{pattern} filter=ibeam\n/{pattern}/** filter=ibeam");
+                for below in ["", "/**"] {
+                    let _ = writeln!(filtered, "/{pattern}{below} {FILTERED}");
+                    let _ = writeln!(attributes, "/{pattern}{below} ibeam-stand-in");
+                }
+            }
+            attributes += &filtered;
+            if let Some(shared) = shared {
+                shared.extend(filtered.bytes());
             }
             let name = format!("git-{number}");
             let [ignore_file, attributes_file] =
@@ -108,8 +137,15 @@ impl UserGit {
             files.push((name, render(FOR_STAND_INS.into_iter().chain(named))));
         }
         files.push(("git".to_owned(), includes));
-        files
+        let copies = foremost.into_values().enumerate();
+        let copies = copies.map(|(index, text)| (attributes_name(index), text));
+        files.into_iter().map(|(name, text)| (name, text.into_bytes())).chain(copies).collect()
     }
+}
+
+/// Of the file that covers this one of [`Plan::attributes`].
+pub(super) fn attributes_name(index: usize) -> String {
+    format!("info-{index}.attributes")
 }
 
 /// Keys and values as a file of git's settings.

@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use ibeam_workspace::{FolderWatch, Interest, git};
 
 use super::bubblewrap::{Arguments, Holder, Programs};
-use super::git_settings::UserGit;
+use super::git_settings::{UserGit, attributes_name};
 use crate::guard::Plan;
 
 /// In the base, it has a folder for each view. In a view, it is that folder.
@@ -93,7 +93,8 @@ fn build(
     number: usize,
     watch: &mut FolderWatch,
 ) -> anyhow::Result<Holder> {
-    let mounts = plan.pinned.len() + plan.read_only.len() + plan.hidden.len();
+    let mounts =
+        plan.pinned.len() + plan.read_only.len() + plan.hidden.len() + plan.attributes.len();
     ensure!(
         mounts <= MAX_MOUNTS,
         "it would have to cover {mounts} hidden or guarded places, and can cover {MAX_MOUNTS}; the \
@@ -109,6 +110,9 @@ fn build(
     plan.pinned.iter().rev().for_each(|path| arguments.option("--tmpfs", [path]));
     plan.writable.iter().for_each(|path| arguments.option("--bind", [path, path]));
     plan.read_only.keys().for_each(|path| arguments.option("--ro-bind", [path, path]));
+    for (index, path) in plan.attributes.keys().enumerate() {
+        arguments.option("--ro-bind", [&folder.join(attributes_name(index)), path]);
+    }
     for (index, (hidden, _)) in plan.hidden.iter().enumerate() {
         let option = if is_build_folder(&hidden.path) { "--bind" } else { "--ro-bind" };
         arguments.option(option, [&stand_in_for(&hidden.path, &folder, index), &hidden.path]);
@@ -144,13 +148,13 @@ fn make_stand_ins(folder: &Path, plan: &Plan, user_git: &UserGit) -> io::Result<
         kept.extend(stand_in.exists().then_some(path));
         imitate(path, &path.symlink_metadata()?, &stand_in)?;
         folders.extend(path.is_dir().then_some((path, stand_in)));
-        let work_tree = path.ancestors().skip(1).find(|up| plan.work_trees.contains(*up));
-        work_tree.inspect(|top| by_work_tree.entry(*top).or_default().push(path));
+        plan.work_tree_of(path).inspect(|top| by_work_tree.entry(*top).or_default().push(path));
     }
     // Git would take a tracked file that is missing for one that was deleted, and commit that.
     for (work_tree, paths) in &by_work_tree {
         let here: Vec<_> = paths.iter().copied().filter(|it| folders.contains_key(it)).collect();
-        let tracked = if here.is_empty() { Vec::new() } else { git::tracked(work_tree, &here) };
+        let has_none = here.is_empty() || git::Folders::of(work_tree).is_none();
+        let tracked = if has_none { Vec::new() } else { git::tracked(work_tree, &here) };
         for path in tracked {
             let stand_in = path.ancestors().skip(1).find_map(|hidden| {
                 Some(folders.get(hidden)?.join(path.strip_prefix(hidden).ok()?))
@@ -162,7 +166,7 @@ fn make_stand_ins(folder: &Path, plan: &Plan, user_git: &UserGit) -> io::Result<
             }
         }
     }
-    let settings = user_git.for_stand_ins(STAND_INS, &by_work_tree);
+    let settings = user_git.for_stand_ins(STAND_INS, plan, &by_work_tree);
     settings.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
 }
 
