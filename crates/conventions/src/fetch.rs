@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
-use ibeam_crawler::{Visit, visit};
+use ibeam_crawler::{Destination, Visit, is_plainly_local, visit};
 use ibeam_protocol::chat::ToolSchema;
 use ibeam_protocol::tools::FetchUrl;
 use ibeam_tools::{Action, ActionKind, Run};
@@ -73,20 +73,28 @@ fn download(run: &Run<'_>, first: &Url) -> anyhow::Result<String> {
             "a URL with a user name or password is not fetched"
         );
         let host = url.host_str().unwrap_or_default().trim_end_matches('.').to_owned();
-        // Another port is another service, but a move from http to https is not.
-        if !approved.contains(&(host.clone(), url.port())) {
-            let verb = if approved.is_empty() { "Fetch from" } else { "Follow a redirect to" };
-            let (question, detail) = (format!("{verb} {host}?"), Some(url.to_string()));
+        let verb = if url == *first { "Fetch from" } else { "Follow a redirect to" };
+        let mut approve = |is_local: bool| {
+            // Another port is another service, but a move from http to https is not.
+            let leave = (host.clone(), url.port(), is_local);
+            if approved.contains(&leave) {
+                return Ok(());
+            }
+            let place = if is_local { ", which is on this machine or its network" } else { "" };
+            approved.push(leave);
             run.approve(Action {
                 kind: ActionKind::Fetch,
                 subject: &host,
-                question,
-                detail,
-                needs_person: false,
-            })?;
-            approved.push((host.clone(), url.port()));
-        }
-        match until_cancelled(run, visit(&url))?
+                question: format!("{verb} {host}{place}?"),
+                detail: Some(url.to_string()),
+                // A page that the model has read could send it to services that trust this machine.
+                needs_person: is_local,
+            })
+        };
+        approve(is_plainly_local(&url))?;
+        let destination = until_cancelled(run, Destination::find(&url))?;
+        approve(destination.is_local())?;
+        match until_cancelled(run, visit(&destination))?
             .with_context(|| format!("cannot fetch from {host}"))?
         {
             Visit::Moved(target) => url = target,

@@ -96,8 +96,11 @@ pub fn client_for(url: &Url) -> ClientBuilder {
 
 impl Fetcher {
     pub fn new(site: &Url) -> anyhow::Result<Self> {
-        let builder =
-            client_for(site).redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
+        Self::with(client_for(site))
+    }
+
+    pub fn with(builder: ClientBuilder) -> anyhow::Result<Self> {
+        let builder = builder.redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
         Ok(Self {
             client: builder.build().context("cannot set up HTTP")?,
             delay: Duration::ZERO,

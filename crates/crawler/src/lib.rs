@@ -4,6 +4,7 @@
 //! back with no control characters. Nothing here touches the disk.
 
 mod crawl;
+mod destination;
 mod fetch;
 mod html;
 mod markdown;
@@ -15,6 +16,7 @@ mod visit;
 use serde::{Deserialize, Serialize};
 
 pub use self::crawl::{Crawled, crawl};
+pub use self::destination::{Destination, is_plainly_local};
 pub use self::fetch::{Validators, client_for};
 pub use self::scope::{Scope, is_by_product};
 pub use self::text::Format;

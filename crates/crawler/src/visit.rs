@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use url::Url;
 
-use crate::fetch::{Fetched, Fetcher};
-use crate::{Format, MAX_PAGE_BYTES, Validators, html, text};
+use crate::fetch::{Failure, Fetched, Fetcher};
+use crate::{Destination, Format, MAX_PAGE_BYTES, Validators, client_for, html, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TEXT_TYPES: [&str; 7] = ["json", "xml", "javascript", "yaml", "toml", "x-sh", "octet-stream"];
@@ -18,7 +18,7 @@ pub enum Visit {
     Text(String),
 }
 
-pub async fn visit(url: &Url) -> anyhow::Result<Visit> {
+pub async fn visit(Destination { url, addresses }: &Destination) -> anyhow::Result<Visit> {
     let is_text = |content_type: &str| {
         let content_type = content_type.to_ascii_lowercase();
         let (family, kind) = content_type
@@ -28,11 +28,17 @@ pub async fn visit(url: &Url) -> anyhow::Result<Visit> {
             .unwrap_or(("text", ""));
         family == "text" || TEXT_TYPES.iter().any(|ending| kind.trim().ends_with(ending))
     };
-    let (fetcher, nothing_known) = (Fetcher::new(url)?, Validators::default());
+    let checked = addresses.as_deref().unwrap_or_default();
+    let client = client_for(url).resolve_to_addrs(url.host_str().unwrap_or_default(), checked);
+    let (fetcher, nothing_known) = (Fetcher::with(client)?, Validators::default());
     let fetched =
         tokio::time::timeout(TIMEOUT, fetcher.get(url, &nothing_known, MAX_PAGE_BYTES, &is_text))
             .await;
-    let (bytes, content_type) = match fetched.ok().context("it took over 30 seconds")?? {
+    let fetched = fetched.ok().context("it took over 30 seconds")?;
+    if let (Err(Failure::Broken(_)), Err(unknown)) = (&fetched, addresses) {
+        bail!("{unknown}");
+    }
+    let (bytes, content_type) = match fetched? {
         Fetched::Moved(target) => return Ok(Visit::Moved(target)),
         Fetched::Body { bytes, content_type, .. } => (bytes, content_type),
         Fetched::Unchanged | Fetched::Unwanted => bail!("it is not text"),
