@@ -1,5 +1,6 @@
 //! A server's tools and their results, as a model sees them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ibeam_protocol::tools::MCP_PREFIX;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -74,7 +75,10 @@ pub(super) fn text_of(result: &Value) -> String {
         let field = |name| part[name].as_str();
         let about: Vec<_> = ["uri", "name", "mimeType"].into_iter().filter_map(field).collect();
         let (kind, about) = (block["type"].as_str().unwrap_or_default(), about.join(", "));
-        match (kind, field("text")) {
+        // Servers often send a text file's bytes as they would any other's.
+        let blob = field("blob").and_then(|blob| BASE64_STANDARD.decode(blob).ok());
+        let blob = blob.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.contains('\0'));
+        match (kind, field("text").or(blob.as_deref())) {
             ("text", text) => text.unwrap_or_default().to_owned(),
             (_, Some(text)) => format!("[{about}]\n{text}"),
             ("resource_link", None) => format!("[A link: {about}]"),

@@ -52,6 +52,8 @@ fn the_reference_server_works_over_stdio() {
         mcp("all__get-sum", json!({ "a": "two" })),
         mcp("all__get-tiny-image", json!({})),
         mcp("all__get-resource-links", json!({ "count": 1 })),
+        mcp("all__get-resource-reference", json!({ "resourceType": "Text" })),
+        mcp("all__get-resource-reference", json!({ "resourceType": "Blob" })),
         mcp("all__get-structured-content", json!({ "location": "Chicago" })),
         mcp("all__absent", json!({})),
     ];
@@ -62,6 +64,8 @@ fn the_reference_server_works_over_stdio() {
         "validation",
         "not text: image/png",
         "[A link: demo://",
+        "]\nResource 1: This is a plaintext resource",
+        "]\nResource 1: This is a base64 blob",
         "temperature",
         "is not available",
     ];
