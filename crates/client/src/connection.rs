@@ -14,6 +14,7 @@ use ibeam_protocol::system::{
     EmbedderRequest, EmbedderResponse, ModelsRequest, ModelsResponse, ProbeRequest, ProbeResponse,
     StatusRequest, StatusResponse,
 };
+use ibeam_protocol::tab::tab_client::TabClient;
 use tonic::codec::CompressionEncoding::Zstd;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
@@ -198,6 +199,11 @@ impl Connection {
     pub(crate) fn agent(&self) -> AgentClient<Transport> {
         let client =
             AgentClient::new(self.transport.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        if self.remote.is_some() { client.send_compressed(Zstd) } else { client }
+    }
+
+    pub(crate) fn tab(&self) -> TabClient<Transport> {
+        let client = TabClient::new(self.transport.clone());
         if self.remote.is_some() { client.send_compressed(Zstd) } else { client }
     }
 

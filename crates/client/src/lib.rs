@@ -11,6 +11,7 @@ mod key;
 mod merge;
 mod project;
 mod rpc;
+pub mod tab;
 pub mod watcher;
 
 pub use connection::{Connection, PRIVATE_SERVER_COMMAND, ServerAddress, private_server};

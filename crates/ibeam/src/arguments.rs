@@ -104,6 +104,16 @@ pub enum Command {
     Docs(DocsCommand),
     /// Give other agents both searches, over MCP on standard input and output
     Mcp,
+    /// Suggest code for one place in a file
+    Complete(crate::commands::CompleteOptions),
+    /// Give an editor Tab and next edits, over LSP on standard input and output
+    Lsp {
+        /// Accepted because editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// Give an editor the agent, over ACP on standard input and output
+    Acp,
     /// Merge an edit: a sketch, SEARCH/REPLACE blocks, a unified diff or a patch
     Apply(ApplyOptions),
     /// Run a shared server in the foreground

@@ -3,12 +3,13 @@
 mod admin;
 mod agent;
 mod apply;
+mod complete;
 mod conversations;
 mod docs;
 mod doctor;
+mod editors;
 mod history;
 mod index;
-mod mcp;
 mod models;
 mod permissions;
 mod search;
@@ -28,6 +29,7 @@ use ibeam_tools::{Answer, Question};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::agent::{ANY_MODEL, RunOptions};
+pub use self::complete::CompleteOptions;
 pub use self::conversations::{ConversationsOptions, describe_conversation};
 pub use self::docs::DocsCommand;
 pub use self::history::{RedoOptions, RewindOptions};
@@ -68,6 +70,9 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         Command::Search(options) => block_on(this.search(options)),
         Command::Docs(command) => block_on(this.docs(command)),
         Command::Mcp => block_on(this.mcp()),
+        Command::Complete(options) => block_on(this.complete(options)),
+        Command::Lsp { .. } => block_on(this.lsp()),
+        Command::Acp => block_on(this.acp()),
         Command::Serve { listen } => block_on(this.serve(listen)),
         Command::Token(TokenCommand::Create { name, team }) => {
             block_on(this.create_token(&name, &team))

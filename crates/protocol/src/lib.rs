@@ -38,6 +38,11 @@ mod generated {
             tonic::include_proto!("ibeam.system.v1");
         }
     }
+    pub mod tab {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.tab.v1");
+        }
+    }
     pub mod watcher {
         pub mod v1 {
             tonic::include_proto!("ibeam.watcher.v1");
@@ -46,6 +51,6 @@ mod generated {
 }
 
 pub use generated::{
-    agent::v1 as agent, chat::v1 as chat, index::v1 as index, system::v1 as system,
+    agent::v1 as agent, chat::v1 as chat, index::v1 as index, system::v1 as system, tab::v1 as tab,
     watcher::v1 as watcher,
 };

@@ -25,13 +25,15 @@ pub fn node_modules_with(packages: &[&str]) -> PathBuf {
 
 /// The one that `LLAMA_SERVER` names, or else conda-forge's, which needs `micromamba`.
 pub fn llama_server() -> PathBuf {
-    const PACKAGE: &str = "llama.cpp=9222=cpu*";
-    std::env::var_os("LLAMA_SERVER").map(PathBuf::from).unwrap_or_else(|| {
-        let folder = installed("conda", &[PACKAGE], |folder| {
-            let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
-            run(Command::new("micromamba").args(create).arg(folder).arg(PACKAGE));
-        });
-        folder.join("bin/llama-server")
+    let fetched = || conda_with("llama.cpp=9222=cpu*").join("bin/llama-server");
+    std::env::var_os("LLAMA_SERVER").map_or_else(fetched, PathBuf::from)
+}
+
+/// An environment that has this package of conda-forge's. It needs `micromamba`.
+pub fn conda_with(package: &str) -> PathBuf {
+    installed("conda", &[package], |folder| {
+        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+        run(Command::new("micromamba").args(create).arg(folder).arg(package));
     })
 }
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod acp;
 mod agent;
 mod apply;
 mod chat;
@@ -16,8 +17,10 @@ mod freshness;
 mod gateway;
 mod index;
 mod long;
+mod lsp;
 mod mcp;
 mod metrics;
+mod next_edit;
 mod permissions;
 mod privacy;
 mod processes;
@@ -27,6 +30,9 @@ mod settings;
 mod shell;
 mod small_model;
 mod speculation;
+mod tab;
+mod tab_engine;
+mod tab_models;
 mod tools;
 mod tracing;
 mod transport;

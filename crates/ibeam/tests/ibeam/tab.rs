@@ -1,0 +1,1 @@
+//! Tab in the client: `ibeam complete`, and typing.

@@ -1,0 +1,1 @@
+//! Tab on the real engine.
