@@ -50,6 +50,8 @@ impl Project {
         let key = root_key(home)?;
         let identity = identity::of(home, &root);
         let workspace = Workspace::with_identity(&root, &key, home.private_paths(), &identity);
+        // Before anything is read: a command may have left a rule that uncovers hidden files.
+        ibeam_shell::settle(&workspace, &state_folder(home, &name));
         Ok(Self { home: home.clone(), workspace, name, key_id: key.id() })
     }
 

@@ -29,7 +29,6 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::environment::has_secret_name;
 use self::guard::Suspect;
-pub use self::guard::settle;
 use self::job::Job;
 pub use self::sandbox::{Support, support};
 use self::stage::{Place, Stage};
@@ -61,9 +60,8 @@ struct Jobs {
 }
 
 impl Shell {
-    /// Starts nothing, but does [`settle`]. `state` is the workspace's private folder.
+    /// Starts nothing. `state` is the workspace's private folder.
     pub fn new(workspace: &Workspace, home: &Home, state: &Path) -> Self {
-        settle(workspace, state).iter().for_each(|sentence| tell_terminal(sentence));
         Self(Arc::new(Shared {
             workspace: workspace.clone(),
             home: home.clone(),
@@ -145,6 +143,11 @@ impl Shell {
             stage.check(Suspect::Either).iter().for_each(|sentence| tell(sentence));
         }
     }
+}
+
+/// Undoes what the commands of sessions that were killed did to the guard, and says so.
+pub fn settle(workspace: &Workspace, state: &Path) {
+    guard::settle(workspace, state).iter().for_each(|sentence| tell_terminal(sentence));
 }
 
 fn tell_terminal(sentence: &str) {
