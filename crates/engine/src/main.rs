@@ -108,6 +108,7 @@ async fn serve(options: Serve, reporter: &Reporter) -> Result<()> {
         model: model.name.clone(),
         context_tokens: model.context_tokens,
         parameters: model.weights.n_params(),
+        fills_middle: model.fills_middle(),
     }));
     tokio::select! {
         result = api::serve(listener, model, worker, key) => Ok(result?),

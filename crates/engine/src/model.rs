@@ -75,6 +75,11 @@ impl Model {
         Ok(Self { name: file.name, context_tokens, weights, backend, template, tokenizer, pieces })
     }
 
+    pub fn fills_middle(&self) -> bool {
+        let vocab = self.weights.vocab();
+        [vocab.fim_pre(), vocab.fim_suf(), vocab.fim_mid()].iter().all(|token| token.0 >= 0)
+    }
+
     /// The bytes that a token stands for, which needn't be whole characters.
     pub(crate) fn piece(&self, token: LlamaToken) -> &[u8] {
         &self.pieces[token.0 as usize]

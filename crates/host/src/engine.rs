@@ -1,8 +1,8 @@
 //! What `ibeam-engine` and the server that supervises it agree on.
 //!
-//! The server runs `ibeam-engine serve --supervised [--model MODEL] [--context-tokens N]` with
-//! [`API_KEY_VARIABLE`] set. The engine prints one [`EngineEvent`] a line on standard output, and
-//! exits when its standard input closes, so it never outlives the server.
+//! The server runs `ibeam-engine serve --supervised [--model MODEL] [--context-tokens N] [--tab]`
+//! with the variables below set. The engine prints one [`EngineEvent`] a line on standard output,
+//! and exits when its standard input closes, so it never outlives the server.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,9 @@ pub const PROGRAM: &str = "ibeam-engine";
 
 /// Holds the bearer token that the engine demands on every route but `/healthz`.
 pub const API_KEY_VARIABLE: &str = "IBEAM_ENGINE_KEY";
+
+/// Names a file that engines lock, so that one's work pauses while another serves Tab.
+pub const LOCK_VARIABLE: &str = "IBEAM_ENGINE_LOCK";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -38,4 +41,7 @@ pub struct EngineInfo {
     pub model: String,
     pub context_tokens: u32,
     pub parameters: u64,
+    /// Whether the model has tokens for filling in the middle, and so can use a suffix.
+    #[serde(default)]
+    pub fills_middle: bool,
 }
