@@ -8,6 +8,7 @@
 
 mod llama;
 pub mod long_task;
+mod lsp;
 mod model;
 mod network;
 mod sandbox;
@@ -15,6 +16,7 @@ mod tmux;
 pub mod tools;
 
 pub use llama::LlamaServer;
+pub use lsp::{Editor, Pending, Reply};
 pub use model::{Gate, Request, ScriptedModel, Step};
 pub use network::{ClosedPort, DelayProxy, delay_proxy};
 pub use sandbox::{Outcome, Sandbox, SharedServer};

@@ -20,6 +20,11 @@ impl Tab {
         None
     }
 
+    /// As [`Self::next_edit`], but it never asks a model.
+    pub async fn known_next_edit(self: &Arc<Self>, path: &Path, cursor: usize) -> Option<NextEdit> {
+        None
+    }
+
     /// The user turned down the latest proposal, so it is not made again.
     pub fn dismiss_next_edit(&self) {}
 }
