@@ -1,4 +1,4 @@
-//! The agent: its loop, its prompts and speculation on writes. Internal to ibeam.
+//! The agent: its loop, its prompts, speculation on writes, and Tab's prompts. Internal to ibeam.
 //!
 //! It keeps no state between runs, since the client sends the transcript, and knows nothing of
 //! transport or disk.
@@ -18,11 +18,13 @@ mod run;
 mod schemas;
 mod start;
 mod step;
+mod tab;
 mod timeline;
 mod wishes;
 
 pub use prompts::{PromptError, Prompts};
 pub use start::Agent;
+pub use tab::Tab;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
@@ -37,6 +39,10 @@ pub enum AgentError {
          or `auto` to let ibeam choose:{offered}"
     )]
     NoSuchModel { name: String, offered: String },
+    #[error(
+        "no model makes next edits; give a [[deployment]] the role \"next-edit\" in config.toml"
+    )]
+    NoNextEdit,
     #[error("the client went away")]
     ClientGone,
     #[error("the model kept repeating itself, so it was stopped; reword the task or split it up")]

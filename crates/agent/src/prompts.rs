@@ -1,5 +1,7 @@
 //! The prompt templates: built in, and each replaceable by an operator's own.
 
+use std::collections::BTreeMap;
+
 use ibeam_models::{ChatRequest, Message};
 use ibeam_protocol::agent::{
     Excerpt, MergeRequest, Mode, Prompt, Purpose, Rules, Setup, Start, Task,
@@ -12,6 +14,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use crate::fenced::Fenced;
 use crate::schemas;
+use crate::tab::Formats;
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
@@ -31,15 +34,29 @@ const BUILT_IN: [(&str, &str); 11] = built_in!(
     "small_answer.j2"
 );
 
+const FORMATS: [(&str, &str); 11] = built_in!(
+    "fim_chat.toml",
+    "fim_codegemma.toml",
+    "fim_codestral.toml",
+    "fim_deepseek.toml",
+    "fim_mistral.toml",
+    "fim_prefix.toml",
+    "fim_qwen.toml",
+    "fim_starcoder2.toml",
+    "fim_suffix.toml",
+    "next_edit_chat.toml",
+    "next_edit_sweep.toml"
+);
+
 /// Says where the mistake is, and quotes nothing that was being rendered.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "the prompt template {name}, line {line}: {cause}; correct it, or delete it to use the built-in one"
 )]
 pub struct PromptError {
-    name: String,
-    line: usize,
-    cause: String,
+    pub(crate) name: String,
+    pub(crate) line: usize,
+    pub(crate) cause: String,
 }
 
 impl From<minijinja::Error> for PromptError {
@@ -55,29 +72,40 @@ impl From<minijinja::Error> for PromptError {
 pub struct Prompts {
     templates: Environment<'static>,
     version: String,
+    pub(crate) formats: Formats,
 }
 
 impl Prompts {
     /// Each template's file name and built-in text.
     pub fn built_in() -> impl Iterator<Item = (&'static str, &'static str)> {
-        BUILT_IN.into_iter()
+        BUILT_IN.into_iter().chain(FORMATS)
     }
 
-    /// `replacement` gives the operator's text for a template's file name, if there is one.
-    pub fn new(replacement: impl Fn(&str) -> Option<String>) -> Result<Self, PromptError> {
+    /// Whether an operator's file of this name replaces a template, or adds a format.
+    pub fn takes(file: &str) -> bool {
+        BUILT_IN.iter().any(|&(name, _)| name == file) || Formats::takes(file)
+    }
+
+    /// `own` has the operator's texts, by their files' names.
+    pub fn new(own: &BTreeMap<String, String>) -> Result<Self, PromptError> {
+        let own = own.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let plain = |text: &str| text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut sources = BTreeMap::new();
+        sources.extend(Self::built_in().map(|(name, text)| (name, text.to_owned())));
+        sources.extend(own.map(|(name, text)| (name, plain(text))));
         let mut templates = Environment::new();
         templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.add_filter("numbered", number_lines);
         templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
         let mut version = blake3::Hasher::new();
-        for (name, built_in) in BUILT_IN {
-            let source = replacement(name).unwrap_or_else(|| built_in.to_owned());
-            let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        for (name, _) in BUILT_IN {
+            let source = sources.remove(name).unwrap_or_default();
             version.update(source.as_bytes());
             templates.add_template_owned(name, source)?;
         }
-        let prompts = Self { templates, version: version.finalize().to_hex()[..12].to_owned() };
+        let version = version.finalize().to_hex()[..12].to_owned();
+        let prompts = Self { templates, version, formats: Formats::new(&sources)? };
         prompts.try_out()?;
         Ok(prompts)
     }

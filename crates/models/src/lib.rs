@@ -9,6 +9,7 @@
 mod api;
 mod balance;
 mod chat;
+pub mod completion;
 mod deployment;
 mod discovery;
 mod embed;
@@ -37,7 +38,7 @@ pub use environment::{ENVIRONMENT, Environment};
 pub use error::ModelError;
 pub use failure::{Failure, Kind};
 pub use limits::Limits;
-pub use pool::{Demand, Pool, Work};
+pub use pool::{Demand, Pool, Work, is_local};
 pub use route::{Route, Wishes};
 pub use router::Router;
 pub use standing::{PoolStanding, Standing, Standings, Totals, Zone};

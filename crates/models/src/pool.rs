@@ -17,8 +17,8 @@ pub(crate) use self::tries::{Tries, failover_notice};
 use crate::balance::{Balancer, Claim, Mark, Members, Place, Priority, Refusal};
 use crate::failure::Failure;
 use crate::target::Endpoint;
-use crate::transport::Transport;
-use crate::{ChatEvent, ModelError, Turn};
+use crate::transport::{Transport, is_this_machine};
+use crate::{ChatEvent, ModelError, Report, Route, Turn, Wishes};
 
 #[derive(Clone)]
 pub struct Pool {
@@ -60,6 +60,8 @@ pub struct Demand {
     pub prefix: Option<u64>,
     /// How long it may queue. Absent: as suits its priority, and not at all if that won't do.
     pub patience: Option<Duration>,
+    /// Nobody waits for it yet, so it never queues, and takes no place that another may soon need.
+    pub is_ahead: bool,
 }
 
 impl Work {
@@ -98,6 +100,15 @@ impl Pool {
 
     pub fn deployments(&self) -> impl Iterator<Item = &settings::Deployment> {
         self.members.list.iter().map(|member| &member.deployment.settings)
+    }
+
+    /// Starts the engine if that is the choice; the start goes on even if this call is dropped.
+    pub async fn route(
+        self,
+        wishes: Wishes<'_>,
+        report: &(dyn Fn(Report) + Send + Sync),
+    ) -> Result<Route, ModelError> {
+        Route::open(self, wishes, report).await
     }
 
     /// `None` if no deployment is left.
@@ -153,4 +164,10 @@ impl Pool {
             retry_after: Duration::from_secs(refusal.retry_after.as_secs() + 1),
         }
     }
+}
+
+/// Whether a deployment's model runs on this machine.
+pub fn is_local(deployment: &settings::Deployment) -> bool {
+    let host = deployment.base_url.as_ref().and_then(url::Url::host_str);
+    deployment.api == settings::Api::Engine || host.is_some_and(is_this_machine)
 }

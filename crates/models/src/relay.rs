@@ -21,6 +21,7 @@ use ibeam_host::settings::{self, Api, Preference};
 use ibeam_protocol::agent::ModelChoice;
 use ibeam_protocol::chat::Usage;
 
+pub(crate) use self::chunk::Chunk;
 pub use self::error::ApiError;
 use self::request::Request;
 use self::translation::Translation;
@@ -66,6 +67,7 @@ pub async fn answer(
         warm: None,
         prefix: request.prefix(),
         patience: None,
+        is_ahead: false,
     };
     let (request, translation) = (&request, translation.as_ref());
     let translation_for = move |turn: &Turn| translation.filter(|_| needs_one(turn.settings()));

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_stream::stream;
 use futures::stream::BoxStream;
+use ibeam_host::engine::EngineInfo;
 use ibeam_host::settings::{Api, Deployment, Preference, Profile};
 use ibeam_protocol::agent::ModelChoice;
 use ibeam_protocol::chat::Usage;
@@ -41,6 +42,7 @@ pub struct Route {
     demand: Demand,
     profile: Profile,
     window: Option<u32>,
+    engine: Option<EngineInfo>,
     /// The deployment that answered last, and how many tokens it then had, unless it broke off.
     latest: Arc<Mutex<(ModelChoice, Option<usize>)>>,
 }
@@ -85,6 +87,7 @@ impl Route {
                     return Ok(Self {
                         profile: ready.profile,
                         window: ready.window,
+                        engine: None,
                         pool,
                         demand,
                         latest,
@@ -112,6 +115,11 @@ impl Route {
         self.latest_settings().and_then(|it| it.context_tokens).map(|it| it.get()).or(self.window)
     }
 
+    /// What the first choice said of itself, if it is the engine.
+    pub fn engine(&self) -> Option<&EngineInfo> {
+        self.engine.as_ref()
+    }
+
     /// In dollars, at the price of the deployment which answered last.
     pub fn cost(&self, usage: &Usage) -> f64 {
         let mut totals = Totals::default();
@@ -119,7 +127,8 @@ impl Route {
         totals.dollars
     }
 
-    fn latest_settings(&self) -> Option<&Deployment> {
+    /// Those of [`Self::choice`].
+    pub fn latest_settings(&self) -> Option<&Deployment> {
         let name = self.choice().deployment;
         self.pool.deployments().find(|it| it.name == name)
     }

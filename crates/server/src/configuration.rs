@@ -1,16 +1,18 @@
 //! Settings and prompts as they are now, or as they last were when they were whole.
 //!
 //! The few small files are read at the start of each run, which is cheaper than watching them and
-//! can't miss a change. The gateway's requests are too many for that, and share one reading.
+//! can't miss a change. The gateway's and Tab's requests are too many for that, and share one reading.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use ibeam_agent::Prompts;
 use ibeam_host::home::Home;
-use ibeam_host::settings::Settings;
+use ibeam_host::settings::{Role, Settings};
 use parking_lot::Mutex;
 
 use crate::Server;
@@ -24,20 +26,20 @@ pub(crate) struct Current {
     pub(crate) problems: Vec<String>,
 }
 
-type Templates = HashMap<&'static str, String>;
+type Templates = BTreeMap<String, String>;
 
 pub(crate) struct Configuration {
     home: Home,
     /// Storage and the embedder are chosen once.
     at_start: Settings,
     good: Mutex<(Current, Templates)>,
-    gateway_read_at: Mutex<Option<Instant>>,
+    shared_read_at: Mutex<Option<Instant>>,
 }
 
 impl Server {
     /// Takes in any change that is over half a second old.
     pub(crate) fn keep_up_with_settings(&self) {
-        let read_at = &mut *self.configuration.gateway_read_at.lock();
+        let read_at = &mut *self.configuration.shared_read_at.lock();
         if read_at.is_none_or(|read_at| read_at.elapsed() >= SHARED_READING) {
             self.reconfigure();
             *read_at = Some(Instant::now());
@@ -51,12 +53,21 @@ impl Configuration {
         let (settings, templates) = (home.settings()?, read_templates(home)?);
         let prompts = compile(&templates)?;
         let current = Current { settings: settings.clone(), prompts, problems: Vec::new() };
-        let (good, gateway_read_at) = (Mutex::new((current, templates)), Mutex::default());
-        Ok(Self { home: home.clone(), at_start: settings, good, gateway_read_at })
+        let (good, shared_read_at) = (Mutex::new((current, templates)), Mutex::default());
+        Ok(Self { home: home.clone(), at_start: settings, good, shared_read_at })
     }
 
     pub(crate) fn at_start(&self) -> &Settings {
         &self.at_start
+    }
+
+    /// As they were at the latest reading.
+    pub(crate) fn prompts(&self) -> Arc<Prompts> {
+        self.good.lock().0.prompts.clone()
+    }
+
+    pub(crate) fn has_deployment_for(&self, role: Role) -> bool {
+        self.good.lock().0.settings.deployments().any(|it| it.roles.contains(&role))
     }
 
     pub(crate) fn current(&self) -> Current {
@@ -81,21 +92,27 @@ impl Configuration {
             let fixed = "[storage], [index] and the embed pool's model";
             problems.push(format!("{fixed} apply once the server has restarted."));
         }
+        let formats = good.settings.deployments().map(|it| good.prompts.check_formats(it));
+        problems.extend(formats.filter_map(Result::err).map(|error| error.to_string()));
         Current { problems, ..good.clone() }
     }
 }
 
 fn read_templates(home: &Home) -> anyhow::Result<Templates> {
-    Prompts::built_in()
-        .map(|(name, _)| (name, home.prompts().join(name)))
-        .filter(|(_, path)| path.exists())
-        .map(|(name, path)| {
-            let text = std::fs::read_to_string(&path);
-            Ok((name, text.with_context(|| format!("cannot read {}", path.display()))?))
-        })
-        .collect()
+    let folder = home.prompts();
+    let unreadable = |path: &Path| format!("cannot read {}", path.display());
+    let entries = match std::fs::read_dir(&folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Templates::new()),
+        entries => entries.with_context(|| unreadable(&folder))?,
+    };
+    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let read = |name: String| {
+        let path = folder.join(&name);
+        Ok((name, std::fs::read_to_string(&path).with_context(|| unreadable(&path))?))
+    };
+    names.filter(|name| Prompts::takes(name)).map(read).collect()
 }
 
 fn compile(templates: &Templates) -> anyhow::Result<Arc<Prompts>> {
-    Ok(Arc::new(Prompts::new(|name| templates.get(name).cloned())?))
+    Ok(Arc::new(Prompts::new(templates)?))
 }

@@ -11,6 +11,7 @@ mod gateway;
 mod metrics;
 mod services;
 mod serving;
+mod typing;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -31,6 +32,7 @@ pub use ibeam_agent::Prompts;
 
 use self::auth::Gate;
 use self::configuration::Configuration;
+use self::typing::Typing;
 
 const PRIVATE_IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// Longer than a watcher's three minutes between comparisons, so a key stays while it has a client.
@@ -55,6 +57,7 @@ pub struct Server {
     calls: Activity,
     /// Conversations whose model shares this machine's processor.
     local_conversations: Activity,
+    typing: Arc<Typing>,
 }
 
 impl Server {
@@ -73,6 +76,7 @@ impl Server {
             router,
             calls: Activity::default(),
             local_conversations: Activity::default(),
+            typing: Arc::default(),
         }))
     }
 

@@ -32,6 +32,7 @@ async fn scrape(State(server): State<Arc<Server>>) -> Result<impl IntoResponse, 
     for metric in of_deployments(&standings.deployments).into_iter().chain(of_pools(&standings)) {
         registry.register_collector(Box::new(metric));
     }
+    server.typing.register(&mut registry);
     let mut page = String::new();
     text::encode(&mut page, &registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], page))

@@ -3,6 +3,7 @@
 mod agent;
 mod index;
 mod system;
+mod tab;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use ibeam_protocol::MAX_MESSAGE_BYTES;
 use ibeam_protocol::agent::agent_server::AgentServer;
 use ibeam_protocol::index::index_server::IndexServer;
 use ibeam_protocol::system::system_server::SystemServer;
+use ibeam_protocol::tab::tab_server::TabServer;
 use tonic::codec::CompressionEncoding::Zstd;
 use tonic::service::Routes;
 
@@ -23,7 +25,11 @@ pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
     let index = IndexServer::from_arc(server.clone())
         .accept_compressed(Zstd)
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let tab = TabServer::from_arc(server.clone())
+        .accept_compressed(Zstd)
+        .max_decoding_message_size(tab::MAX_REQUEST_BYTES);
     Routes::new(agent)
+        .add_service(tab)
         .add_service(index)
         .add_service(SystemServer::from_arc(server.clone()))
         .into_axum_router()

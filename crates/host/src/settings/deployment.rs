@@ -25,7 +25,10 @@ pub struct Deployment {
     pub reasoning: Option<Effort>,
     /// Absent: small for a local model of under three billion parameters.
     pub profile: Option<Profile>,
+    /// The format of its completions' prompts. Absent: as its address or its model's name suggests.
     pub fim: Option<String>,
+    /// The same for next edits, or `off`.
+    pub next_edit: Option<String>,
 
     pub api_key_env: Option<String>,
     /// A program and its arguments, which print a fresh bearer token.
@@ -72,14 +75,22 @@ pub enum Role {
     Apply,
     Summary,
     Tab,
+    NextEdit,
     Embed,
     /// Embeds queries for the vectors that its model made before the `embed` pool changed.
     EmbedEarlier,
 }
 
 impl Role {
-    pub const ALL: [Self; 6] =
-        [Self::Agent, Self::Apply, Self::Summary, Self::Tab, Self::Embed, Self::EmbedEarlier];
+    pub const ALL: [Self; 7] = [
+        Self::Agent,
+        Self::Apply,
+        Self::Summary,
+        Self::Tab,
+        Self::NextEdit,
+        Self::Embed,
+        Self::EmbedEarlier,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -87,6 +98,7 @@ impl Role {
             Self::Apply => "apply",
             Self::Summary => "summary",
             Self::Tab => "tab",
+            Self::NextEdit => "next-edit",
             Self::Embed => "embed",
             Self::EmbedEarlier => "embed-earlier",
         }

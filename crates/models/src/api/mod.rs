@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use self::model::Dialect;
 pub use self::model::Model;
+pub use self::openai::is_on_fireworks;
 pub use self::quirks::{Quirks, is_about_history};
 use self::written::Written;
 use crate::failure::{Failure, Kind};

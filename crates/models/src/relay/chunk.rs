@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use crate::Finish;
 use crate::failure::{Failure, Kind};
 
 #[derive(Deserialize)]
@@ -81,6 +82,19 @@ impl<'a> Chunk<'a> {
 
     pub fn finishes(&self) -> bool {
         self.finish_reasons().next().is_some()
+    }
+
+    pub fn finish(&self) -> Option<Finish> {
+        let is_limit = |reason| matches!(reason, "length" | "model_length");
+        self.finish_reasons()
+            .next()
+            .map(|it| if is_limit(it) { Finish::Length } else { Finish::Stop })
+    }
+
+    /// Of a completion, which Mistral sends as it does a chat.
+    pub fn text(&self) -> Option<String> {
+        let choice = self.choices().next()?;
+        serde_json::from_str(choice.text.or_else(|| choice.delta.as_ref()?.content)?.get()).ok()
     }
 
     pub fn has_results(&self) -> bool {

@@ -97,7 +97,7 @@ impl Server {
 
 /// What `work` sends, and then its error. A client that goes away drops the stream, which cancels
 /// the work, down to the provider.
-fn owned_by_stream<Message: Send + 'static, Work>(
+pub(super) fn owned_by_stream<Message: Send + 'static, Work>(
     work: impl FnOnce(mpsc::Sender<Message>) -> Work,
 ) -> BoxStream<'static, Result<Message, Status>>
 where

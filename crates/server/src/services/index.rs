@@ -31,7 +31,9 @@ impl Index for Server {
 
     async fn embed(&self, request: Request<EmbedRequest>) -> Reply<EmbedResponse> {
         let (team, local) = (team(&request)?, self.local_conversations.clone());
-        self.answer(self.indexes.embed(&team, request.into_inner(), move || local.is_busy())).await
+        let typing = self.typing.clone();
+        let give_way = move || local.is_busy() || typing.uses_this_machine();
+        self.answer(self.indexes.embed(&team, request.into_inner(), give_way)).await
     }
 
     async fn search(&self, request: Request<SearchRequest>) -> Reply<SearchResponse> {

@@ -8,7 +8,7 @@ use super::dialect::{ANTHROPIC_SIGNATURE, Dialect, ENCRYPTED_REASONING, GEMINI_S
 pub fn check(dialect: Dialect, request: &Value) -> Result<(), String> {
     let mut awaited = Awaited::default();
     let (field, check): (_, fn(_, &mut _) -> _) = match dialect {
-        Dialect::OpenAi => ("messages", chat_message),
+        Dialect::OpenAi | Dialect::Completions => ("messages", chat_message),
         Dialect::Responses => ("input", responses_item),
         Dialect::Anthropic => ("messages", anthropic_message),
         Dialect::Gemini => ("contents", gemini_content),

@@ -26,11 +26,12 @@ pub use step::{Gate, Step};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The last three are the shapes of Gemini's, Vertex AI's and Azure's addresses.
-const ROUTES: [&str; 8] = [
+const ROUTES: [&str; 9] = [
     "/v1/chat/completions",
     "/v1/responses",
     "/v1/messages",
     "/v1/completions",
+    "/v1/fim/completions",
     "/v1/embeddings",
     "/v1/models/{method}",
     "/v1/projects/{*rest}",
@@ -39,6 +40,7 @@ const ROUTES: [&str; 8] = [
 
 /// Answers in the dialect that a request's path implies: OpenAI's two, Anthropic's or Gemini's. Like
 /// them, it rejects a history whose calls and results don't pair, or that has another's reasoning.
+/// A request to `/v1/completions` has a `prompt`, and gets its step's text as a completion.
 /// A request to `/v1/embeddings`, which has an `input`, wants [`Step::embeddings`].
 pub struct ScriptedModel {
     address: SocketAddr,

@@ -7,6 +7,7 @@ mod prediction;
 mod reply;
 mod request;
 
+pub use prediction::is_on_fireworks;
 pub use reply::Reply;
 pub use request::body;
 

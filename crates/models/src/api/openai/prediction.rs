@@ -22,7 +22,7 @@ pub(super) fn add(body: &mut Value, model: &Model, request: &ChatRequest) {
         true
     } else if !request.tools.is_empty() {
         false
-    } else if model.name.starts_with(FIREWORKS_PREFIX) {
+    } else if is_on_fireworks(&model.name) {
         // No token is shorter than a byte.
         if limit.is_none() {
             body["max_tokens"] = json!(content.len() + FIREWORKS_TOKENS);
@@ -35,6 +35,10 @@ pub(super) fn add(body: &mut Value, model: &Model, request: &ChatRequest) {
     if is_taken {
         body["prediction"] = json!({"type": "content", "content": content});
     }
+}
+
+pub fn is_on_fireworks(model: &str) -> bool {
+    model.starts_with(FIREWORKS_PREFIX)
 }
 
 fn is_of_openai_family(name: &str) -> bool {

@@ -17,6 +17,7 @@ const MODEL: &str = "scripted";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     OpenAi,
+    Completions,
     Responses,
     Anthropic,
     Gemini,
@@ -25,6 +26,7 @@ pub enum Dialect {
 impl Dialect {
     pub fn of_path(path: &str) -> Self {
         match path.rsplit(['/', ':']).next() {
+            Some("completions") if path == "/v1/completions" => Self::Completions,
             Some("responses") => Self::Responses,
             Some("messages" | "streamRawPredict") => Self::Anthropic,
             Some("streamGenerateContent") => Self::Gemini,
@@ -72,6 +74,7 @@ impl Writer {
     pub fn new(dialect: Dialect, request: usize, request_bytes: usize) -> Self {
         let vendor: Box<dyn Vendor> = match dialect {
             Dialect::OpenAi => Box::new(openai::Chat),
+            Dialect::Completions => Box::new(openai::Completions),
             Dialect::Responses => Box::<responses::Responses>::default(),
             Dialect::Anthropic => Box::<anthropic::Messages>::default(),
             Dialect::Gemini => Box::new(gemini::Gemini),
@@ -102,7 +105,8 @@ impl Writer {
     }
 
     pub fn end(&mut self, cut_by_limit: bool) -> String {
-        let done = if self.dialect == Dialect::OpenAi { "data: [DONE]\n\n" } else { "" };
+        let is_openai = matches!(self.dialect, Dialect::OpenAi | Dialect::Completions);
+        let done = if is_openai { "data: [DONE]\n\n" } else { "" };
         events(self.vendor.end(&self.tally, cut_by_limit)).concat() + done
     }
 

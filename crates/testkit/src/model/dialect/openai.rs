@@ -45,6 +45,40 @@ impl Vendor for Chat {
     }
 }
 
+/// The legacy form, which has only text.
+pub struct Completions;
+
+impl Vendor for Completions {
+    fn start(&mut self, _: &Tally) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn text(&mut self, pieces: Vec<String>) -> Vec<Value> {
+        Chat.text(pieces).into_iter().map(as_completion).collect()
+    }
+
+    fn reasoning(&mut self, _: Vec<String>) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn call(&mut self, _: &Tally, _: &str, _: Vec<String>) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn end(&mut self, tally: &Tally, cut_by_limit: bool) -> Vec<Value> {
+        Chat.end(tally, cut_by_limit).into_iter().map(as_completion).collect()
+    }
+}
+
+fn as_completion(mut chunk: Value) -> Value {
+    chunk["object"] = json!("text_completion");
+    if let Some(choice) = chunk["choices"].get_mut(0) {
+        let text = choice["delta"]["content"].as_str().unwrap_or_default();
+        *choice = json!({"index": 0, "text": text, "finish_reason": choice["finish_reason"]});
+    }
+    chunk
+}
+
 fn delta(delta: Value) -> Value {
     chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]))
 }
