@@ -18,6 +18,7 @@ pub(crate) struct Inbox {
     /// By their calls' ids.
     outcomes: HashMap<String, ToolOutcome>,
     steers: Vec<Task>,
+    notes: Vec<String>,
     needs_model: bool,
 }
 
@@ -28,7 +29,7 @@ impl Inbox {
         budget: Arc<Budget>,
     ) -> Self {
         let (incoming, outcomes) = (incoming.fuse(), HashMap::new());
-        Self { incoming, budget, outcomes, steers, needs_model: false }
+        Self { incoming, budget, outcomes, steers, notes: Vec::new(), needs_model: false }
     }
 
     pub(crate) async fn wait(&mut self) -> Result<(), AgentError> {
@@ -45,6 +46,16 @@ impl Inbox {
     pub(crate) fn take_steers(&mut self) -> Vec<Task> {
         self.catch_up();
         std::mem::take(&mut self.steers)
+    }
+
+    pub(crate) fn has_notes(&mut self) -> bool {
+        self.catch_up();
+        !self.notes.is_empty()
+    }
+
+    pub(crate) fn take_notes(&mut self) -> Vec<String> {
+        self.catch_up();
+        std::mem::take(&mut self.notes)
     }
 
     pub(crate) fn spoils_a_guess(&mut self) -> bool {
@@ -70,6 +81,7 @@ impl Inbox {
     fn sort(&mut self, message: Incoming) {
         match message {
             Incoming::Steer(task) => self.steers.push(task),
+            Incoming::Note(note) => self.notes.push(note),
             Incoming::Outcome(outcome) => {
                 self.needs_model |= outcome.needs_model;
                 if let Some(spending) = outcome.elsewhere {

@@ -14,6 +14,7 @@ mod merge;
 mod profile;
 mod prompts;
 mod repeats;
+mod rewrite;
 mod run;
 mod schemas;
 mod start;
@@ -65,6 +66,8 @@ pub enum AgentError {
     NoReply,
     #[error("the model's merge was cut off, or went on far too long")]
     UnfinishedMerge,
+    #[error("the model's text was cut off, or went on far too long; select less, and try again")]
+    UnfinishedRewrite,
     #[error("a small model can't work without search, which failed: {0}")]
     NoSearch(String),
     #[error(

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ibeam_host::settings::Profile;
 use ibeam_models::{ChatRequest, Message};
 use ibeam_protocol::agent::{
-    Excerpt, MergeRequest, Mode, Prompt, Purpose, Rules, Setup, Start, Task,
+    Excerpt, MergeRequest, Mode, Prompt, Purpose, RewriteRequest, Rules, Setup, Start, Task,
 };
 use ibeam_protocol::chat::part;
 use ibeam_protocol::tools::number_lines;
@@ -20,13 +21,14 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 11] = built_in!(
+const BUILT_IN: [(&str, &str); 12] = built_in!(
     "system.j2",
     "task.j2",
     "rules.j2",
     "summary.j2",
     "compacted.j2",
     "apply.j2",
+    "rewrite.j2",
     "small_choose.j2",
     "small_rewrite.j2",
     "small_append.j2",
@@ -124,6 +126,7 @@ impl Prompts {
         self.summary("earlier", "log", 1)?;
         self.compacted("summary")?;
         self.merge(&MergeRequest::default())?;
+        self.rewrite(&RewriteRequest::default(), Profile::Standard)?;
         [Mode::Agent, Mode::Ask, Mode::Plan]
             .into_iter()
             .try_for_each(|mode| self.prompt(Task { mode: mode.into(), ..task.clone() }).map(drop))

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use ibeam_host::settings::Profile;
 use ibeam_models::{ChatEvent, Finish, ModelError};
 use ibeam_protocol::agent::server_message::Kind as Outgoing;
 use ibeam_protocol::agent::{
@@ -66,7 +67,9 @@ impl Run<'_> {
                 send(&self.reporter.client, Outgoing::Call(call.clone())).await?;
             }
             if calls.is_empty() && !was_cut {
-                if self.inbox.has_steers() {
+                // A small model is never shown a note, and would only say the same again.
+                let reads_notes = self.reporter.route.profile() != Profile::Small;
+                if self.inbox.has_steers() || (reads_notes && self.inbox.has_notes()) {
                     continue;
                 }
                 return Ok(());
@@ -80,7 +83,8 @@ impl Run<'_> {
             let (results, rules): (Vec<_>, Vec<_>) =
                 outcomes.into_iter().filter_map(|it| Some((it.result?, it.rules))).unzip();
             let rules = unseen_rules(&self.history, rules.concat());
-            if results != guessed || !rules.is_empty() || self.inbox.has_steers() {
+            let has_news = self.inbox.has_steers() || self.inbox.has_notes();
+            if results != guessed || !rules.is_empty() || has_news {
                 self.discard(&mut guess).await;
             }
             let verdict = self.repeats.observe(&calls, &results);
@@ -151,6 +155,9 @@ impl Run<'_> {
     }
 
     async fn take_steers(&mut self) -> Result<(), AgentError> {
+        for note in self.inbox.take_notes() {
+            self.record(record::Kind::Note(note)).await?;
+        }
         for mut task in self.inbox.take_steers() {
             task.rules = unseen_rules(&self.history, task.rules);
             self.record(record::Kind::Steer(self.agent.prompts.prompt(task)?)).await?;

@@ -55,7 +55,8 @@ impl Session {
             (Vec::new(), true)
         });
         let (mode, images) = (instruction.mode.into(), self.images(&instruction.images)?);
-        Ok(Task { instruction: text, rules, open_files, hits, hits_are_partial, mode, images })
+        let task = Task { instruction: text, rules, open_files, mode, images, ..Task::default() };
+        Ok(Task { hits, hits_are_partial, ..task })
     }
 
     /// Also says whether indexing was still under way.

@@ -6,8 +6,8 @@ use ibeam_agent::{Agent, AgentError};
 use ibeam_protocol::agent::merge_message::Kind as Merging;
 use ibeam_protocol::agent::server_message::Kind as Outgoing;
 use ibeam_protocol::agent::{
-    ClientMessage, MergeMessage, MergeRequest, ModelChoice, ServerMessage, agent_server,
-    client_message,
+    ClientMessage, MergeMessage, MergeRequest, ModelChoice, RewriteRequest, ServerMessage,
+    agent_server, client_message,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -23,6 +23,7 @@ const OUTGOING_MESSAGES: usize = 256;
 impl agent_server::Agent for Server {
     type ConverseStream = BoxStream<'static, Result<ServerMessage, Status>>;
     type MergeStream = BoxStream<'static, Result<MergeMessage, Status>>;
+    type RewriteStream = Self::MergeStream;
 
     async fn converse(
         &self,
@@ -58,10 +59,32 @@ impl agent_server::Agent for Server {
         &self,
         request: Request<MergeRequest>,
     ) -> Result<Response<Self::MergeStream>, Status> {
+        let request = request.into_inner();
+        Ok(self.one_call(|agent, client| async move { agent.merge(request, client).await }))
+    }
+
+    async fn rewrite(
+        &self,
+        request: Request<RewriteRequest>,
+    ) -> Result<Response<Self::RewriteStream>, Status> {
+        let request = request.into_inner();
+        Ok(self.one_call(|agent, client| async move { agent.rewrite(request, client).await }))
+    }
+}
+
+impl Server {
+    /// The stream of some work that takes a single call to a model.
+    fn one_call<Work: Future<Output = Result<(), AgentError>> + Send + 'static>(
+        &self,
+        work: impl FnOnce(Agent, mpsc::Sender<Merging>) -> Work,
+    ) -> Response<BoxStream<'static, Result<MergeMessage, Status>>> {
         let (busy, (agent, problems)) = (self.calls.begin(), self.agent());
-        let events = owned_by_stream(|client| async move {
-            let _busy = busy;
-            agent.merge(request.into_inner(), client).await
+        let events = owned_by_stream(|client| {
+            let work = work(agent, client);
+            async move {
+                let _busy = busy;
+                work.await
+            }
         });
         let mut note_model = self.local_model_watch();
         let notices = stream::iter(problems).map(|problem| Ok(Merging::Notice(problem)));
@@ -71,11 +94,9 @@ impl agent_server::Agent for Server {
             }
             MergeMessage { kind: Some(kind) }
         });
-        Ok(Response::new(messages.boxed()))
+        Response::new(messages.boxed())
     }
-}
 
-impl Server {
     /// An agent with the settings as they are now, and whatever is wrong with those.
     fn agent(&self) -> (Agent, Vec<String>) {
         let Current { settings, prompts, problems } = self.reconfigure();
