@@ -8,5 +8,6 @@ pub mod engine;
 pub mod files;
 pub mod home;
 pub mod hub;
+pub mod priority;
 pub mod settings;
 pub mod socket;

@@ -9,3 +9,13 @@ pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
         Err(Err(_)) => std::future::pending().await,
     }
 }
+
+/// The same for work that is long enough to slow a local model, which goes first.
+pub async fn run_aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let lowered = || {
+        ibeam_host::priority::lower_this_thread();
+        work()
+    };
+    run(|| std::thread::spawn(lowered).join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
+        .await
+}

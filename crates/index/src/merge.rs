@@ -102,7 +102,7 @@ impl Repository {
     ) -> Result<(), IndexError> {
         let kept: HashSet<_> = remains.iter().flat_map(build::contents).collect();
         let mut batch = Batch::default();
-        match (cpu::run(|| build::merge(remains)).await, job.tag.clone()) {
+        match (cpu::run_aside(|| build::merge(remains)).await, job.tag.clone()) {
             (Some(Merged::Segment(it)), _) => batch.segments.push(self.vault.put(it).await?),
             (Some(Merged::Pack(it)), Some(tag)) => {
                 batch.packs.push((tag, self.vault.put(it).await?))

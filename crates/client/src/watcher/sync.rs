@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
+use ibeam_host::priority::stepping_back;
 use ibeam_protocol::Id;
 use ibeam_protocol::index::{Ids, LackingRequest};
 use ibeam_workspace::{Cleared, Difference, Folder, IndexedFile, Workspace};
@@ -14,6 +16,8 @@ use super::upload::Lacking;
 /// Of each kind. This many take 2 MB.
 const IDS_PER_QUESTION: usize = 100_000;
 const ATTEMPTS: usize = 3;
+/// A longer one must not slow Tab's model.
+const QUICK_SYNC: Duration = Duration::from_millis(250);
 
 pub(super) struct Synced {
     pub(super) snapshot: Arc<Snapshot>,
@@ -25,6 +29,10 @@ impl Watcher {
     /// Costs no message if nothing has changed.
     pub(super) async fn sync(&self) -> anyhow::Result<Synced> {
         let mut synced = self.synced.lock().await;
+        stepping_back(QUICK_SYNC, self.catch_up(&mut synced)).await
+    }
+
+    async fn catch_up(&self, synced: &mut Option<Arc<Snapshot>>) -> anyhow::Result<Synced> {
         let mut attempts = 0;
         loop {
             let snapshot = {

@@ -21,6 +21,8 @@ use super::{Watcher, memory};
 const UPLOAD_BYTES: usize = 4 << 20;
 /// Enough to keep every core busy behind one slow file. A file is at most 1 MiB.
 const FILES_CHUNKED_AHEAD: usize = 256;
+/// More than this is bulk work, and not an edit that a search is waiting for.
+const FEW_FILES: usize = 32;
 /// The server spends less on a file than chunking does, so it keeps up with fewer cores.
 const CORES_PER_UPLOAD: usize = 2;
 const UPLOADS_AT_ONCE: std::ops::RangeInclusive<usize> = 2..=8;
@@ -137,7 +139,11 @@ fn chunk_all(
     files: Vec<IndexedFile>,
     threads: usize,
 ) -> anyhow::Result<impl Stream<Item = anyhow::Result<(String, Option<File>)>> + use<>> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    let mut pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    if files.len() > FEW_FILES {
+        pool = pool.start_handler(|_| ibeam_host::priority::lower_this_thread());
+    }
+    let pool = pool.build()?;
     let shared = Arc::new((workspace.clone(), workspace.policy()));
     let started = stream::iter(files).map(move |file| {
         let (shared, (sender, receiver)) = (shared.clone(), oneshot::channel());

@@ -51,8 +51,7 @@ impl Encoder {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let [query, foreground, background] = [cores.min(QUERY_THREADS), cores, 1]
             .map(|threads| Arc::new(ThreadPool::with_num_threads(threads)));
-        #[cfg(target_os = "linux")]
-        background.run(lower_thread_priority);
+        background.run(ibeam_host::priority::lower_this_thread);
         Ok(Self { model, output, tokenizer, pooling, query, foreground, background })
     }
 
@@ -129,12 +128,4 @@ fn load_tokenizer(file: &Path) -> tokenizers::Result<Tokenizer> {
     let truncation = TruncationParams { max_length: MAX_TOKENS, ..Default::default() };
     tokenizer.with_padding(None).with_truncation(Some(truncation))?;
     Ok(tokenizer)
-}
-
-/// Linux gives each thread its own niceness. Elsewhere this call would slow the whole server.
-#[cfg(target_os = "linux")]
-fn lower_thread_priority() {
-    if let Err(error) = rustix::process::nice(10) {
-        tracing::warn!(%error, "background embedding runs at the usual priority");
-    }
 }
