@@ -8,10 +8,13 @@ mod flask;
 mod gateway;
 mod index;
 mod isolation;
+mod local_models;
 mod long;
 mod peers;
+mod process;
 mod routing;
 mod speculation;
+mod tab;
 mod transport;
 mod vectors;
 
@@ -48,6 +51,12 @@ pub enum Which {
     Long,
     /// A command's checkpoint in a small tree and in one of 80,000 files, beside a shadow git repository
     Checkpoints,
+    /// Replayed typing with the real 135M model, beside llama-server; needs pip
+    Tab,
+    /// The same typing while Linux is indexed, and while the agent uses the engine; needs Debian 12's apt
+    TabBusy,
+    /// What ibeam adds to an instant model, and the completions that one server core carries
+    TabCost,
 }
 
 pub fn run(which: Which) -> anyhow::Result<()> {
@@ -57,7 +66,12 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         && !is_trial_run
         && matches!(
             which,
-            Which::Apply | Which::Linux | Which::Peers | Which::Routing | Which::Transport
+            Which::Apply
+                | Which::Linux
+                | Which::Peers
+                | Which::Routing
+                | Which::TabCost
+                | Which::Transport
         )
     {
         let mut again = crate::build::cargo();
@@ -81,10 +95,17 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         Which::Peers => peers::run(),
         Which::Long => long::run(),
         Which::Checkpoints => checkpoints::run(),
+        Which::Tab => tab::beside_peer(),
+        Which::TabBusy => tab::under_load(),
+        Which::TabCost => tab::cost::run(),
     }
 }
 
-fn median<T: Copy + PartialOrd>(mut values: Vec<T>) -> T {
+fn median<T: Copy + PartialOrd>(values: Vec<T>) -> T {
+    percentile(values, 50)
+}
+
+fn percentile<T: Copy + PartialOrd>(mut values: Vec<T>, percent: usize) -> T {
     values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-    values[values.len() / 2]
+    values[values.len() * percent / 100]
 }

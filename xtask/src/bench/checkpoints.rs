@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use ibeam_testkit::{Sandbox, ScriptedModel, Step};
 use serde_json::{Value, json};
 
+use super::median;
 use crate::build::output_of;
 
 const FILES: [usize; 2] = [250, 80_000];
@@ -87,8 +88,8 @@ fn commands(sandbox: &Sandbox, count: usize) -> anyhow::Result<Timings> {
     let requests = model.requests();
     let steps = requests.array_windows().map(|[last, next]| next.received - last.received);
     Ok(Timings {
-        checkpoint: median(checkpoints.map(Duration::from_micros))?,
-        step: median(steps)?,
+        checkpoint: median(checkpoints.map(Duration::from_micros).collect()),
+        step: median(steps.collect()),
     })
 }
 
@@ -109,13 +110,7 @@ fn shadow_git(sandbox: &Sandbox) -> anyhow::Result<(Duration, Duration)> {
         sandbox.write(&path(number), source(number) + "# more\n");
         snapshot()
     });
-    Ok((first, median(later.collect::<anyhow::Result<Vec<_>>>()?.into_iter())?))
-}
-
-fn median(times: impl Iterator<Item = Duration>) -> anyhow::Result<Duration> {
-    let mut times: Vec<_> = times.collect();
-    times.sort();
-    times.get(times.len() / 2).copied().context("nothing was timed")
+    Ok((first, median(later.collect::<anyhow::Result<_>>()?)))
 }
 
 fn state(sandbox: &Sandbox) -> anyhow::Result<PathBuf> {

@@ -1,7 +1,6 @@
 //! How fast the engine rewrites files with a prediction, beside `llama-server`'s n-gram speculation.
 
 mod agreement;
-mod servers;
 
 use std::path::Path;
 use std::process::Command;
@@ -12,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use self::agreement::Agreement;
-use self::servers::{Reply, Server};
 use super::SMALLEST_MODEL;
+use super::local_models::{self, Reply, Server};
 use crate::build::{self, output_of};
 use crate::corpus::FLASK;
 
@@ -70,7 +69,7 @@ struct Bench {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> anyhow::Result<()> {
     let suite: Suite = toml::from_str(include_str!("decoding.toml"))?;
-    let (engine, peer) = (build::release("ibeam-engine")?, servers::build_peer()?);
+    let (engine, peer) = (build::release("ibeam-engine")?, local_models::build_peer()?);
     let weights = output_of(Command::new(&engine).args(["fetch", "--model", SMALLEST_MODEL]))?;
     let (weights, flask) = (weights.trim_end(), tempfile::tempdir()?);
     FLASK.unpack_into(flask.path())?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use super::servers::Reply;
+use crate::bench::local_models::Reply;
 
 /// A gap in log probability this small makes the likelier token at most 1.3 times as likely.
 const NEAR_TIE: f64 = 0.25;

@@ -20,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::{MODEL, gateway};
+use crate::bench::process::megabytes;
 
 const STREAMS: usize = 5000;
 const MOST_MB: f64 = 500.0;
@@ -42,10 +43,10 @@ pub async fn measure(program: &Path) -> anyhow::Result<Vec<String>> {
 
     let sandbox = Sandbox::new(program);
     let server = gateway(&sandbox, endless_backend(1, TOKEN_INTERVAL).await?);
-    let idle = megabytes(&server, "VmRSS")?;
+    let idle = megabytes(server.pid(), "VmRSS")?;
     let mut readers = Readers::open(&server, STREAMS, (4096, Duration::ZERO)).await?;
     readers.keep_reading(WATCHING).await?;
-    let peak = megabytes(&server, "VmHWM")?;
+    let peak = megabytes(server.pid(), "VmHWM")?;
     println!("\n{STREAMS} open streams: {peak:.0} MB at the peak, from {idle:.0} MB when idle");
     if peak >= MOST_MB {
         misses.push(format!("{STREAMS} streams must fit in {MOST_MB} MB"));
@@ -55,9 +56,9 @@ pub async fn measure(program: &Path) -> anyhow::Result<Vec<String>> {
     let server = gateway(&sandbox, endless_backend(200, Duration::ZERO).await?);
     let mut readers = Readers::open(&server, SLOW_READERS, SLOW_READ).await?;
     readers.keep_reading(SETTLING).await?;
-    let before = megabytes(&server, "VmRSS")?;
+    let before = megabytes(server.pid(), "VmRSS")?;
     readers.keep_reading(WATCHING).await?;
-    let after = megabytes(&server, "VmRSS")?;
+    let after = megabytes(server.pid(), "VmRSS")?;
     drop(readers);
     // What a gateway that read ahead would have had to hold.
     let mut eager = Readers::open(&server, 1, (1 << 20, Duration::ZERO)).await?;
@@ -160,11 +161,4 @@ async fn read(
             sleep(pause).await;
         }
     }
-}
-
-fn megabytes(server: &SharedServer, field: &str) -> anyhow::Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid()))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
-    let kibibytes: f64 = line.trim_matches(|c: char| !c.is_ascii_digit()).parse()?;
-    Ok(kibibytes * 1024.0 / 1e6)
 }

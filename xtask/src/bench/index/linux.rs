@@ -9,6 +9,7 @@ use ibeam_testkit::Sandbox;
 use serde_json::Value;
 
 use super::{files_below, median, parse, program, search, threads, timed};
+use crate::bench::process::megabytes;
 use crate::corpus::unpack_linux;
 
 /// ibeam skips larger files, so the yardstick does too.
@@ -134,10 +135,7 @@ fn memory(folder: &Path) -> anyhow::Result<[u64; 2]> {
     let mut records = files_below(folder)?.into_iter();
     let record = records.find(|path| path.extension().is_some_and(|extension| extension == "v1"));
     let record: Value = serde_json::from_slice(&std::fs::read(record.context("nothing runs")?)?)?;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", record["pid"]))?;
-    let bytes = |field: &str| {
-        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
-        anyhow::Ok(value.context("/proc reports no memory")?.trim().parse::<u64>()? * 1024)
-    };
-    Ok([bytes("VmHWM:")?, bytes("VmRSS:")?])
+    let pid = serde_json::from_value(record["pid"].clone())?;
+    let bytes = |field| anyhow::Ok((megabytes(pid, field)? * 1e6) as u64);
+    Ok([bytes("VmHWM")?, bytes("VmRSS")?])
 }

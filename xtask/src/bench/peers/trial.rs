@@ -146,10 +146,7 @@ fn resident_megabytes(mark: &str) -> Vec<f64> {
     let size = |process: std::fs::DirEntry| {
         let environment = std::fs::read(process.path().join("environ")).ok()?;
         String::from_utf8_lossy(&environment).find(mark)?;
-        let status = std::fs::read_to_string(process.path().join("status")).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-        let kibibytes: f64 = line.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()?;
-        Some(kibibytes * 1024.0 / 1e6)
+        crate::bench::process::megabytes(process.file_name().to_str()?.parse().ok()?, "VmRSS").ok()
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(size).collect()
 }

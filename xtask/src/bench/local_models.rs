@@ -84,12 +84,23 @@ impl Server {
         let mut request = request.as_object().context("a request is an object")?.clone();
         request.extend(more.as_object().cloned().unwrap_or_default());
         request.insert("temperature".to_owned(), 0.into());
-        let post = self.client.post(format!("{}/v1/chat/completions", self.url));
         let began = Instant::now();
-        let response = post.body(Json::from(request).to_string()).send().await?;
-        let body: Json = serde_json::from_slice(&response.bytes().await?)?;
-        ensure!(body["error"].is_null(), "{body}");
+        let body = self.post("v1/chat/completions", &request.into()).await?;
         Ok(Reply { body, took: began.elapsed() })
+    }
+
+    /// Dropping the future closes its connection, which cancels the request.
+    pub fn post(
+        &self,
+        route: &str,
+        request: &Json,
+    ) -> impl Future<Output = anyhow::Result<Json>> + use<> {
+        let post = self.client.post(format!("{}/{route}", self.url)).body(request.to_string());
+        async {
+            let body: Json = serde_json::from_slice(&post.send().await?.bytes().await?)?;
+            ensure!(body["error"].is_null(), "{body}");
+            Ok(body)
+        }
     }
 
     /// Puts the prompt in the server's cache, so that the next reply's time is its decoding.
