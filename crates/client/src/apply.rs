@@ -5,7 +5,7 @@ use anyhow::{Context, bail, ensure};
 use ibeam_edit::Draft;
 use ibeam_protocol::agent::{Excerpt, MergeRequest};
 use ibeam_protocol::tools::Tool;
-use ibeam_tools::{Access, Answer, Change, NamedFile, Question, Surroundings, Toolbox};
+use ibeam_tools::{Access, Answer, Change, NamedFile, Preview, Question, Surroundings, Toolbox};
 
 use crate::{Event, Frontend, Project, ServerAddress};
 
@@ -43,7 +43,7 @@ impl Project {
         Toolbox::new(
             self.workspace.clone(),
             self.checkpoints(),
-            Access { read_only: false, yes },
+            Access { read_only: false, yes, accepts_edits: false },
             self.grants(),
         )
     }
@@ -72,8 +72,8 @@ impl Surroundings for NoConversation<'_> {
         bail!("an edit can't list files")
     }
 
-    fn show_diff(&self, path: &str, diff: &str) {
-        self.frontend.show(Event::Diff { path, diff });
+    fn show_diff(&self, preview: Preview<'_>) {
+        self.frontend.show(Event::Diff(preview));
     }
 
     fn ask(&self, question: &Question) -> Answer {

@@ -1,9 +1,15 @@
 //! Conversations with the agent. The client keeps the only copy, so any server can carry one on.
 
+mod attachments;
 mod context;
+pub mod describe;
+mod diagnostics;
 mod executor;
 mod images;
+mod meter;
+mod review;
 mod run;
+mod selection;
 mod session;
 mod steering;
 mod store;
@@ -12,8 +18,17 @@ mod tracker;
 mod transcript;
 pub mod undo;
 
+pub use self::attachments::Attachment;
 pub use self::context::Instruction;
+pub use self::diagnostics::{Diagnostic, Diagnostics};
+pub use self::meter::Meter;
+pub use self::review::Checkpoint;
 pub use self::run::Stopped;
+pub use self::selection::Selection;
 pub use self::session::Session;
 pub use self::steering::Steering;
+pub use self::store::ConversationId;
 pub use self::transcript::{Trace, Transcript};
+
+/// What a user names in place of a model, to let the router choose.
+pub const ANY_MODEL: &str = "auto";

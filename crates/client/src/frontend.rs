@@ -1,7 +1,7 @@
 use ibeam_protocol::agent::ModelChoice;
 use ibeam_protocol::chat::{ToolCall, ToolResult, Usage};
 use ibeam_protocol::tools::Todo;
-use ibeam_tools::{Answer, Question};
+use ibeam_tools::{Answer, Preview, Question};
 
 /// Whatever shows ibeam's work to the user. All text in an event is untrusted.
 pub trait Frontend: Send + Sync {
@@ -34,11 +34,7 @@ pub enum Event<'a> {
         dropped_text: &'a str,
     },
     ToolStarted(&'a ToolCall),
-    /// A write that is about to be made, if it is approved.
-    Diff {
-        path: &'a str,
-        diff: &'a str,
-    },
+    Diff(Preview<'a>),
     /// More of what a running command has printed, or a line for each step of a sub-agent.
     ToolOutput {
         call_id: &'a str,

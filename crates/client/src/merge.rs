@@ -1,8 +1,10 @@
-//! Asks the server's `apply` pool to merge one region of a sketch.
+//! Asks the server's `apply` pool to merge one region of a sketch, or the agent's to rewrite a
+//! selection.
 
 use anyhow::Context;
-use ibeam_protocol::agent::MergeRequest;
 use ibeam_protocol::agent::merge_message::Kind as Incoming;
+use ibeam_protocol::agent::{MergeMessage, MergeRequest, RewriteRequest};
+use tonic::{Response, Status, Streaming};
 
 use crate::{Connection, Event, Frontend};
 
@@ -13,8 +15,25 @@ impl Connection {
         request: MergeRequest,
         frontend: &dyn Frontend,
     ) -> anyhow::Result<String> {
+        self.text_of(self.agent().merge(request).await, frontend).await
+    }
+
+    /// The same, for a selection.
+    pub(crate) async fn rewrite(
+        &self,
+        request: RewriteRequest,
+        frontend: &dyn Frontend,
+    ) -> anyhow::Result<String> {
+        self.text_of(self.agent().rewrite(request).await, frontend).await
+    }
+
+    async fn text_of(
+        &self,
+        response: Result<Response<Streaming<MergeMessage>>, Status>,
+        frontend: &dyn Frontend,
+    ) -> anyhow::Result<String> {
         let failed = |status| self.explain(&status);
-        let mut incoming = self.agent().merge(request).await.map_err(failed)?.into_inner();
+        let mut incoming = response.map_err(failed)?.into_inner();
         loop {
             let message = incoming.message().await.map_err(failed)?;
             match message.context("the server gave neither a merge nor a reason")?.kind {

@@ -223,6 +223,7 @@ fn enforce(run: &Run<'_>, hook: &Hook, call: &Call<'_>, reply: Reply) -> anyhow:
         let why = reply.for_user.map_or(reason, |text| format!(": {text}"));
         let text = format!("A hook in {source} asks about this call{why}. Go on?");
         let question = Question {
+            call_id: run.call_id.to_owned(),
             text,
             detail: Some(call.describe()),
             needs_person: true,

@@ -59,6 +59,7 @@ pub struct Conventions {
     warnings: Warnings,
     groups: Groups,
     servers: Servers,
+    editors_servers: Mutex<Vec<(String, serde_json::Value)>>,
     web: fetch::Web,
     current: Mutex<Option<Arc<Current>>>,
 }
@@ -106,6 +107,7 @@ impl Conventions {
             warnings: Warnings { user, given: Arc::default() },
             groups,
             servers: Servers::new(shared),
+            editors_servers: Mutex::default(),
             web: fetch::Web::default(),
             current: Mutex::default(),
         }
@@ -116,7 +118,15 @@ impl Conventions {
     }
 
     fn load(&self) -> Loaded {
-        Loaded::new(self.places(), &self.trust)
+        let mut loaded = Loaded::new(self.places(), &self.trust);
+        loaded.all_servers.extend(mcp::of_editor(&loaded.places, &self.editors_servers.lock()));
+        loaded
+    }
+
+    /// MCP servers that the user's editor names, each in the form that `.mcp.json` has. They
+    /// outrank those in files, from the next run on.
+    pub fn set_editors_servers(&self, servers: Vec<(String, serde_json::Value)>) {
+        *self.editors_servers.lock() = servers;
     }
 
     fn current(&self) -> Arc<Current> {
@@ -187,6 +197,18 @@ impl Conventions {
         let rules = current.loaded.guidance_for_task(task, open_files, is_first)?;
         self.warnings.give_for(&current.loaded.places);
         Ok([rules, from_hooks].concat())
+    }
+
+    /// The same for an edit of a selection, which has rules and hooks but begins no conversation.
+    pub async fn for_selection(
+        &self,
+        typed: &str,
+        task: &str,
+        path: String,
+    ) -> anyhow::Result<Vec<Excerpt>> {
+        let (current, paths) = (self.current(), [path]);
+        let from_hooks = self.hooks(&current).before_task(typed, &paths, false).await?;
+        Ok([current.loaded.guidance_for_task(task, &paths, true)?, from_hooks].concat())
     }
 
     /// Whether a hook may refuse or follow a write, whose success then can't be guessed.

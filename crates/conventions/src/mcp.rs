@@ -25,7 +25,7 @@ use tokio::task::AbortHandle;
 
 pub(crate) use self::login::Logins;
 use self::server::Server;
-pub(crate) use self::settings::{Definition, load};
+pub(crate) use self::settings::{Definition, load, of_editor};
 use self::settings::{Launch, Remote};
 use self::tools::{offered_name, prefix};
 use crate::process::Groups;

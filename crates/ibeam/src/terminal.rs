@@ -16,10 +16,13 @@ use parking_lot::Mutex;
 use rustix::termios::{QueueSelector, tcflush};
 use serde_json::{Value, json};
 
-pub use self::describe::{describe_call, describe_model, describe_progress, is_command, notes_of};
+pub use self::describe::{clock, describe_progress};
 pub use self::events::DROPPED;
 pub use self::screen::printable;
 use self::screen::{Screen, Style};
+pub use ibeam_client::conversation::describe::{
+    describe_call, describe_model, is_command, notes_of,
+};
 
 pub struct Terminal {
     /// Whether a run's events are printed as JSON.

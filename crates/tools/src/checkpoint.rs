@@ -5,6 +5,7 @@
 mod baseline;
 mod change;
 mod collect;
+mod net;
 mod records;
 mod running;
 
@@ -21,6 +22,7 @@ use ibeam_workspace::Located;
 pub use self::baseline::{Baseline, LARGE_FILES_BYTES};
 pub use self::change::{Change, MAX_KEPT_BYTES};
 pub(crate) use self::change::{Shape, State};
+pub use self::net::{NetChange, NetChanges};
 pub use self::running::{HEARTBEAT, Running};
 
 pub(crate) fn hash(bytes: &[u8]) -> String {

@@ -4,17 +4,19 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use ibeam_host::files::Durability;
 use ibeam_protocol::tools::WRITE_SUCCEEDED;
 use ibeam_workspace::{Located, SourceFile};
 use similar::TextDiff;
 
 use crate::Run;
+use crate::buffers::Unsaved;
 use crate::disk::{self, Target};
 
 /// After this, a diff is still right but may not be the shortest.
 const DIFF_EFFORT: Duration = Duration::from_millis(200);
+const PARTLY_MADE: &str = "Only some of these files were changed, so read them again";
 
 /// What is to become of one file. On both sides, `None` is no file.
 pub(crate) struct Planned {
@@ -28,6 +30,17 @@ pub(crate) struct Version {
     pub(crate) source: SourceFile,
     /// Its text as the model gave it, for the user to see. Clearing it again could mask a part.
     pub(crate) shown: String,
+}
+
+/// A write that is about to be made, if it is approved. Its texts have no secrets.
+#[derive(Clone, Copy, Debug)]
+pub struct Preview<'a> {
+    pub call_id: &'a str,
+    pub path: &'a str,
+    pub diff: &'a str,
+    /// On both sides, `None` is no file.
+    pub before: Option<&'a str>,
+    pub after: Option<&'a str>,
 }
 
 impl Run<'_> {
@@ -48,11 +61,24 @@ impl Run<'_> {
             disk::ensure_writable(file.absolute(), file.path())?;
         }
         for planned in &plan {
-            self.surroundings.show_diff(planned.file.path(), &planned.diff());
+            let (call_id, path, (before, after)) =
+                (self.call_id, planned.file.path(), planned.texts());
+            self.surroundings.show_diff(Preview {
+                call_id,
+                path,
+                diff: &planned.diff(),
+                before,
+                after,
+            });
             self.approve_write(&planned.file, planned.verb())?;
         }
 
-        self.toolbox.unless_halted(|| self.make(&plan))?;
+        let mut has_begun = false;
+        match self.toolbox.unless_halted(|| self.make(&plan, &mut has_begun)) {
+            // Not an error, since undo passes over the changes of a call that failed.
+            Err(error) if has_begun => return Ok(format!("{PARTLY_MADE}: {error:#}")),
+            made => made?,
+        }
 
         for Planned { file, before, after, .. } in &plan {
             if let Some(after) = after
@@ -64,20 +90,65 @@ impl Run<'_> {
         Ok(WRITE_SUCCEEDED.to_owned())
     }
 
-    fn make(&self, plan: &[Planned]) -> anyhow::Result<()> {
+    /// `has_begun` is set once a file has changed.
+    fn make(&self, plan: &[Planned], has_begun: &mut bool) -> anyhow::Result<()> {
         for planned in plan {
             let (old, new) = (planned.old_bytes(), planned.new_bytes());
             let change = self.toolbox.checkpoints.save(self.call_id, &planned.file, old, new)?;
             self.surroundings.journal(&change)?;
         }
         // A question can stay open for hours, so look again at the last moment.
+        let (mut in_editor, mut on_disk) = (Vec::new(), Vec::new());
         for planned @ Planned { file, .. } in plan {
             let is_same_file = self.policy.locate(file.path())?.absolute() == file.absolute();
             ensure!(is_same_file, changed_meanwhile(file.path()));
-            ensure_unchanged(file.absolute(), file.path(), planned.old_bytes())?;
+            if let Some(unsaved) = self.unsaved(planned)? {
+                in_editor.push((planned, unsaved));
+            } else {
+                ensure_unchanged(file.absolute(), file.path(), planned.old_bytes())?;
+                on_disk.push(planned.target());
+            }
+        }
+        for (planned, unsaved) in in_editor {
+            self.make_in_editor(planned, unsaved, has_begun)?;
         }
         // The earlier bytes and the journal are on disk, so a power cut can't cost the user's work.
-        disk::put_all(&plan.iter().map(Planned::target).collect::<Vec<_>>(), Durability::Eventual)
+        disk::put_all(&on_disk, Durability::Eventual)
+    }
+
+    /// The file's unsaved text, if it has any. Fails if the change can't be made to that.
+    fn unsaved(&self, planned: &Planned) -> anyhow::Result<Option<Unsaved>> {
+        let Some((buffers, before)) = self.surroundings.buffers().zip(planned.old_bytes()) else {
+            return Ok(None);
+        };
+        let Some(unsaved) = buffers.unsaved(planned.file.absolute())? else { return Ok(None) };
+        let name = planned.file.path();
+        let after = planned.new_bytes().with_context(|| {
+            format!("{name} has unsaved changes, so nothing was changed; ask the user to save it")
+        })?;
+        unsaved.with_change(name, before, after)?;
+        Ok(Some(unsaved))
+    }
+
+    fn make_in_editor(
+        &self,
+        planned @ Planned { file, .. }: &Planned,
+        unsaved: Unsaved,
+        has_begun: &mut bool,
+    ) -> anyhow::Result<()> {
+        let buffers = self.surroundings.buffers().context("the editor has gone")?;
+        let change = planned.old_bytes().zip(planned.new_bytes()).unwrap_or_default();
+        let earlier = disk::current(file.absolute())?;
+        let given = buffers.edit((file.absolute(), file.path()), unsaved, change)?;
+        *has_begun = true;
+        // An editor may format a file as it saves it, and undo must get past that.
+        let saved = disk::current(file.absolute())?;
+        if saved != earlier && saved.as_ref() != Some(&given) {
+            let checkpoints = &self.toolbox.checkpoints;
+            let change = checkpoints.save(self.call_id, file, Some(&given), saved.as_deref())?;
+            self.surroundings.journal(&change)?;
+        }
+        Ok(())
     }
 }
 
@@ -116,9 +187,13 @@ impl Planned {
         }
     }
 
-    pub(crate) fn diff(&self) -> String {
+    fn texts(&self) -> (Option<&str>, Option<&str>) {
         let before = self.before.as_ref().map(|before| before.text().as_str());
-        let after = self.after.as_ref().map(|after| after.shown.as_str());
+        (before, self.after.as_ref().map(|after| after.shown.as_str()))
+    }
+
+    pub(crate) fn diff(&self) -> String {
+        let (before, after) = self.texts();
         let name = |side, text: Option<&str>| {
             text.map_or("/dev/null".into(), |_| format!("{side}/{}", self.file.path()))
         };

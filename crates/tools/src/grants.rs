@@ -87,6 +87,10 @@ impl Grants {
         write_private(&self.0, &text).map_err(|error| write_error(&self.0, &error))
     }
 
+    pub fn denies(&self, kind: ActionKind, subject: &str) -> anyhow::Result<bool> {
+        Ok(matches!(self.rule(kind, subject)?, Ruling::Denied(_)))
+    }
+
     /// A denial wins, and one of a command also holds where the command would be given more.
     pub(crate) fn rule(&self, kind: ActionKind, subject: &str) -> anyhow::Result<Ruling> {
         let (allowing, denying): (Vec<_>, _) = self.list()?.into_iter().partition(|it| it.allows);

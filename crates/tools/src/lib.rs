@@ -4,6 +4,7 @@
 //! here, never by the server; and a write is checkpointed and journalled before it is made.
 //! Everything blocks, so asynchronous callers use a thread.
 
+mod buffers;
 mod checkpoint;
 mod commit;
 mod disk;
@@ -24,9 +25,12 @@ use ibeam_protocol::tools::Tool;
 use ibeam_workspace::Workspace;
 use parking_lot::Mutex;
 
+pub use self::buffers::{Buffers, Editor};
 pub use self::checkpoint::{
-    Baseline, Change, Checkpoints, HEARTBEAT, LARGE_FILES_BYTES, MAX_KEPT_BYTES, Running,
+    Baseline, Change, Checkpoints, HEARTBEAT, LARGE_FILES_BYTES, MAX_KEPT_BYTES, NetChange,
+    NetChanges, Running,
 };
+pub use self::commit::Preview;
 pub use self::grants::{Grant, Grants};
 pub use self::named::{NamedFile, read_bounded};
 pub use self::permission::{Access, Action, ActionKind, Answer, NO_RETRY, Question};
@@ -47,7 +51,11 @@ pub trait Surroundings: Sync {
     -> anyhow::Result<String>;
     /// The files that may be read without asking, sorted.
     fn files(&self) -> anyhow::Result<Vec<String>>;
-    fn show_diff(&self, path: &str, diff: &str);
+    /// Those of the user's editor, if there is one.
+    fn buffers(&self) -> Option<&Buffers> {
+        None
+    }
+    fn show_diff(&self, preview: Preview<'_>);
     fn ask(&self, question: &Question) -> Answer;
     /// Has a model merge a region of a sketch. Its answer is not to be trusted.
     fn merge(&self, request: MergeRequest) -> anyhow::Result<String>;

@@ -5,13 +5,21 @@ use ibeam_protocol::agent::UnaskedWrites;
 use ibeam_workspace::{GUARDED_ENDINGS, Guard, Located, SourceFile};
 
 use crate::grants::{self, EVERY_PATH, Ruling};
-use crate::{Grant, Run, Toolbox};
+use crate::{Buffers, Grant, Run, Toolbox};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Access {
     pub read_only: bool,
     /// Grants whatever would be asked for, except what needs a person or has been denied.
     pub yes: bool,
+    /// The same for edits alone, which the user reviews afterwards.
+    pub accepts_edits: bool,
+}
+
+impl Access {
+    fn grants(self, kind: ActionKind) -> bool {
+        self.yes || (self.accepts_edits && kind == ActionKind::Edit)
+    }
 }
 
 impl Toolbox {
@@ -19,7 +27,8 @@ impl Toolbox {
     pub fn unasked_writes(&self) -> Option<UnaskedWrites> {
         let except_endings = GUARDED_ENDINGS.iter().map(|&ending| ending.to_owned()).collect();
         let all = Grant { allows: true, kind: ActionKind::Edit, pattern: EVERY_PATH.to_owned() };
-        let is_granted = self.access.yes || self.grants.list().is_ok_and(|it| it.contains(&all));
+        let is_granted = self.access.grants(ActionKind::Edit)
+            || self.grants.list().is_ok_and(|it| it.contains(&all));
         (is_granted && !self.access.read_only).then_some(UnaskedWrites { except_endings })
     }
 }
@@ -102,6 +111,8 @@ impl<'a> Action<'a> {
 
 #[derive(Debug, Default)]
 pub struct Question {
+    /// Empty unless a call asks it.
+    pub call_id: String,
     pub text: String,
     /// Such as the command. A write's diff has been shown just before.
     pub detail: Option<String>,
@@ -136,11 +147,12 @@ impl Run<'_> {
                 bail!("{name} was refused by the user's rule \"{grant}\"{NO_RETRY}")
             }
             Ruling::Allowed if may_last => return Ok(()),
-            _ if self.toolbox.access.yes && !needs_person => return Ok(()),
+            _ if self.toolbox.access.grants(*kind) && !needs_person => return Ok(()),
             _ => {}
         }
         let pattern = may_last.then(|| grants::suggest(*kind, subject));
         let answer = self.surroundings.ask(&Question {
+            call_id: self.call_id.to_owned(),
             text: action.question,
             detail: action.detail,
             pattern: pattern.as_ref().map(|pattern| format!("{} {pattern}", action.kind.name())),
@@ -168,13 +180,10 @@ impl Run<'_> {
 
     /// Reads a file, asking first if git ignores it.
     pub(crate) fn read(&self, file: &Located) -> anyhow::Result<SourceFile> {
-        let source = self.policy.read(file)?;
+        let source = Buffers::latest(self.surroundings.buffers(), self.policy, file)?;
         if file.gitignored() {
             let mut unlocked = self.toolbox.unlocked.lock();
-            let is_denied = matches!(
-                self.toolbox.grants.rule(ActionKind::Read, file.path())?,
-                Ruling::Denied(_)
-            );
+            let is_denied = self.toolbox.grants.denies(ActionKind::Read, file.path())?;
             if is_denied || !unlocked.contains(file.path()) {
                 let text = format!("Let the model read {}, which git ignores?", file.path());
                 self.approve(Action::on_file(ActionKind::Read, file.path(), text))?;

@@ -8,7 +8,7 @@ use ibeam_protocol::tools::{list_hits, number_lines};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
-use crate::Run;
+use crate::{Buffers, Run};
 
 const MAX_READ_LINES: u32 = 2000;
 const MAX_READ_BYTES: usize = 64 << 10;
@@ -38,12 +38,17 @@ impl Run<'_> {
             "`pattern` is not a valid regular expression; escape what is meant literally",
         )?;
         let policy = self.policy;
+        let unsaved = self.surroundings.buffers().map(Buffers::all_unsaved).transpose()?;
+        let unsaved = unsaved.unwrap_or_default();
         let mut matches = Vec::new();
         for batch in self.files_matching(glob)?.chunks(GREP_BATCH) {
             matches.par_extend(batch.par_iter().flat_map_iter(|path| {
                 // A file that has gone or been hidden since it was listed has no matches.
                 let file = policy.locate(path).ok().filter(|file| !file.gitignored());
-                let source = file.and_then(|file| policy.read(&file).ok());
+                let source = file.and_then(|file| match unsaved.get(file.absolute()) {
+                    Some(bytes) => Some(policy.clear_bytes(&file, bytes.clone())),
+                    None => policy.read(&file).ok(),
+                });
                 source.map_or(Vec::new(), |source| matches_in(path, source.text().as_str(), &regex))
             }));
             if matches.len() > MAX_MATCHES {

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, bail, ensure};
 use ibeam_edit::{Edit, FileEdit, Merged};
-use ibeam_protocol::tools::WRITE_MERGED;
+use ibeam_protocol::tools::{WRITE_MERGED, WRITE_SUCCEEDED};
 use ibeam_workspace::{Located, SourceFile, placeholders};
 
 use crate::commit::{Planned, Version};
@@ -72,8 +72,10 @@ impl Run<'_> {
             plan.extend(planned);
         }
         let diff = by_model.then(|| plan.iter().map(Planned::diff).collect::<String>());
-        let plain_success = self.commit(plan)?;
-        Ok(diff.map_or(plain_success, |diff| format!("{WRITE_MERGED}\n{diff}")))
+        let result = self.commit(plan)?;
+        Ok(diff
+            .filter(|_| result == WRITE_SUCCEEDED)
+            .map_or(result, |diff| format!("{WRITE_MERGED}\n{diff}")))
     }
 
     fn plan_edit(

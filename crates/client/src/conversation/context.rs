@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::ensure;
 use ibeam_protocol::agent::{Excerpt, Mode, Task};
 use ibeam_protocol::watcher::SearchRequest;
-use ibeam_workspace::Policy;
 
-use super::Session;
+use super::attachments::Attached;
+use super::{Attachment, Session};
 use crate::Event;
 use crate::docs::Docs;
 use crate::watcher::MAX_QUERY_BYTES;
@@ -15,7 +15,6 @@ use crate::watcher::MAX_QUERY_BYTES;
 /// The longest that a task, or one of its searches, waits for indexing.
 const INDEX_PATIENCE: Duration = Duration::from_secs(1);
 const HITS: u32 = 8;
-const MAX_FILE_BYTES: usize = 32 << 10;
 const MAX_INSTRUCTION_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
@@ -24,6 +23,7 @@ pub struct Instruction {
     /// Files that the user is looking at.
     pub open_files: Vec<String>,
     pub images: Vec<std::path::PathBuf>,
+    pub attachments: Vec<Attachment>,
     pub mode: Mode,
 }
 
@@ -43,8 +43,9 @@ impl Session {
             self.frontend.show(Event::Notice("A secret in your message is hidden from the model."));
         }
 
-        let open_files = instruction.open_files.iter().map(|path| beginning_of(&policy, path));
-        let open_files = open_files.collect::<anyhow::Result<Vec<_>>>()?;
+        let (session, own) = (self.clone(), instruction.clone());
+        let attaching = tokio::task::spawn_blocking(move || session.attach(&own));
+        let Attached { files: open_files, images } = attaching.await??;
         // Ahead of the search, since a hook may refuse to let the task leave this machine.
         let paths: Vec<_> = open_files.iter().map(|file| file.path.clone()).collect();
         let rules = self.conventions.for_task(&instruction.text, &text, &paths, is_first).await?;
@@ -54,9 +55,9 @@ impl Session {
             self.frontend.show(Event::Notice(&format!("Going on without search: {error:#}")));
             (Vec::new(), true)
         });
-        let (mode, images) = (instruction.mode.into(), self.images(&instruction.images)?);
-        let task = Task { instruction: text, rules, open_files, mode, images, ..Task::default() };
-        Ok(Task { hits, hits_are_partial, ..task })
+        let problems = self.diagnostics.for_task(&self.project.workspace, &paths);
+        let (instruction, mode) = (text, instruction.mode.into());
+        Ok(Task { instruction, rules, open_files, hits, hits_are_partial, mode, images, problems })
     }
 
     /// Also says whether indexing was still under way.
@@ -85,27 +86,4 @@ impl Session {
         let server = self.connection.address().clone();
         Ok(self.docs().search(server, request, &*self.frontend).await?.listing())
     }
-}
-
-/// As many of a file's first lines as fit.
-fn beginning_of(policy: &Policy, path: &str) -> anyhow::Result<Excerpt> {
-    let file = policy.locate(path)?;
-    ensure!(
-        !file.gitignored(),
-        "git ignores {path}, so it is not sent; name it in the task instead"
-    );
-    let source = policy.read(&file)?;
-    let mut bytes = 0;
-    let fitting = source.text().as_str().split_inclusive('\n').take_while(|line| {
-        bytes += line.len();
-        bytes <= MAX_FILE_BYTES
-    });
-    let end_line = fitting.count() as u32;
-    Ok(Excerpt {
-        path: file.path().to_owned(),
-        start_line: 1,
-        end_line,
-        file_lines: source.text().line_count(),
-        text: source.text().lines(1, end_line).into_string(),
-    })
 }

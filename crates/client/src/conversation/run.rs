@@ -138,7 +138,7 @@ impl Session {
                 let instruction = self.project.workspace.policy().clear_text(&text).into_string();
                 self.frontend.show(Event::Notice(&format!("A stop hook says: {instruction}")));
                 exchange.follow_up(Task { instruction, ..Task::default() });
-            } else if !exchange.has_steers() {
+            } else if !exchange.has_steers() && self.steering.close_if_empty() {
                 return Ok(last_token);
             }
         }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use ibeam_conventions::{Conventions, User};
 use ibeam_shell::Shell;
-use ibeam_tools::{Access, Answer, Question, Toolbox};
+use ibeam_tools::{Access, Answer, Buffers, Question, Toolbox};
 use parking_lot::Mutex;
 
-use super::Steering;
 use super::tracker::Vigil;
+use super::{Diagnostics, Steering};
 use crate::watcher::WatcherHandle;
 use crate::{Connection, Event, Frontend, Project};
 
@@ -21,6 +21,11 @@ pub struct Session {
     pub frontend: Arc<dyn Frontend>,
     /// Grants what the agent would ask for.
     pub yes: bool,
+    /// The same for edits alone, which the user reviews afterwards.
+    pub accepts_edits: bool,
+    /// These two are those of the user's editor, if there is one.
+    pub buffers: Option<Arc<Buffers>>,
+    pub diagnostics: Arc<Diagnostics>,
     pub shell: Arc<Shell>,
     pub conventions: Arc<Conventions>,
     pub steering: Arc<Steering>,
@@ -36,12 +41,25 @@ impl Session {
     ) -> Self {
         let shell = Arc::new(Shell::new(&project.workspace, &project.home, &project.state()));
         let conventions = Arc::new(project.conventions(frontend.clone()));
-        let (steering, vigil) = Default::default();
-        Self { project, connection, watcher, frontend, yes, shell, conventions, steering, vigil }
+        Self {
+            project,
+            connection,
+            watcher,
+            frontend,
+            yes,
+            accepts_edits: false,
+            buffers: None,
+            diagnostics: Arc::default(),
+            shell,
+            conventions,
+            steering: Arc::default(),
+            vigil: Arc::default(),
+        }
     }
 
     pub(super) fn toolbox(&self, read_only: bool) -> Toolbox {
-        let (project, access) = (&self.project, Access { read_only, yes: self.yes });
+        let project = &self.project;
+        let access = Access { read_only, yes: self.yes, accepts_edits: self.accepts_edits };
         Toolbox::new(project.workspace.clone(), project.checkpoints(), access, project.grants())
     }
 

@@ -13,10 +13,40 @@ use crate::Project;
 
 const EXTENSION: &str = "jsonl";
 
+/// One that is fit to name a file.
+#[derive(Clone)]
+pub struct ConversationId(String);
+
+impl ConversationId {
+    pub fn new() -> anyhow::Result<Self> {
+        Ok(Self(format!("{:016x}", u64::from_le_bytes(random()?))))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Project {
     pub fn new_conversation(&self, read_only: bool) -> anyhow::Result<Transcript> {
-        let name = format!("{:016x}.{EXTENSION}", u64::from_le_bytes(random()?));
-        Transcript::create(self.conversations_folder().join(name), read_only)
+        Transcript::create(self.path_of(&ConversationId::new()?), read_only)
+    }
+
+    /// For a front end that must name a conversation before it has begun.
+    pub fn conversation_or_new(&self, id: &ConversationId) -> anyhow::Result<Transcript> {
+        let path = self.path_of(id);
+        if path.exists() { Transcript::read(path) } else { Transcript::create(path, false) }
+    }
+
+    /// `None` if no stored conversation has it.
+    pub fn conversation_id(&self, id: &str) -> Option<ConversationId> {
+        let is_named = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem == id);
+        let is_stored = self.conversations_newest_first().iter().any(|(_, path)| is_named(path));
+        is_stored.then(|| ConversationId(id.to_owned()))
+    }
+
+    fn path_of(&self, ConversationId(id): &ConversationId) -> PathBuf {
+        self.conversations_folder().join(format!("{id}.{EXTENSION}"))
     }
 
     /// The conversation with this id, or else the latest one.

@@ -2,11 +2,11 @@
 
 use std::time::SystemTime;
 
-use ibeam_protocol::agent::record;
+use ibeam_protocol::agent::{Mode, record};
 use ibeam_protocol::chat::part;
+use ibeam_protocol::tools::{Todo, Tool};
 
-use super::Transcript;
-
+use super::{Meter, Transcript};
 use crate::Project;
 
 const TITLE_CHARACTERS: usize = 100;
@@ -20,6 +20,44 @@ pub struct Summary {
     pub is_finished: bool,
     /// Its id, prompts and replies, in lower case, to search.
     pub words: String,
+}
+
+/// Where a conversation stands, for a front end that takes it up.
+#[derive(Default)]
+pub struct Stock {
+    pub meter: Meter,
+    pub todos: Vec<Todo>,
+    /// That of its latest prompt.
+    pub mode: Mode,
+}
+
+impl Transcript {
+    pub fn stock(&self) -> Stock {
+        let mut stock = Stock::default();
+        for record in self.records() {
+            match record {
+                record::Kind::Reply(it) => {
+                    stock.meter.add(it.usage.unwrap_or_default(), it.dollars, it.window_tokens);
+                    for call in it.calls() {
+                        if let Ok(Tool::UpdateTodos(todos)) = Tool::parse(call) {
+                            stock.todos = todos.items;
+                        }
+                    }
+                }
+                record::Kind::Prompt(it) => {
+                    stock.mode = it.task.as_ref().map_or(stock.mode, |task| task.mode())
+                }
+                _ => {}
+            }
+        }
+        stock
+    }
+}
+
+/// Of a conversation that opens with this prompt.
+pub fn title_of(prompt: &str) -> String {
+    let line = prompt.trim_start().lines().next().unwrap_or_default();
+    line.chars().take(TITLE_CHARACTERS).collect()
 }
 
 impl Project {
@@ -50,8 +88,7 @@ impl Summary {
                 record::Kind::Prompt(prompt) => {
                     let text = prompt.task.as_ref().map_or("", |task| &task.instruction);
                     if self.title.is_empty() {
-                        let line = text.trim_start().lines().next().unwrap_or_default();
-                        self.title = line.chars().take(TITLE_CHARACTERS).collect();
+                        self.title = title_of(text);
                     }
                     self.prompts += 1;
                     self.add_words(text);

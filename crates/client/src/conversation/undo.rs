@@ -7,21 +7,53 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use ibeam_protocol::agent::record;
-use ibeam_tools::{Change, Checkpoints, Reversal};
+use ibeam_tools::{Buffers, Change, Checkpoints, Reversal};
 
 pub(super) use self::report::why_not_kept;
 pub use self::report::{Direction, UndoReport};
 use self::unattended::Unattended;
-use super::Transcript;
 use super::transcript::{Entry, Stretch, unix_millis};
+use super::{Session, Transcript};
 use crate::Project;
 
 /// How many files the model is told of by name.
 const MAX_NAMED: usize = 20;
 
+pub struct Reverter<'a> {
+    project: &'a Project,
+    /// Where a file that is to be reverted may have unsaved changes.
+    buffers: Option<&'a Buffers>,
+}
+
+impl Session {
+    pub fn reverter(&self) -> Reverter<'_> {
+        Reverter { project: &self.project, buffers: self.buffers.as_deref() }
+    }
+}
+
+/// As a [`Reverter`] does them, with no editor.
+impl Project {
+    pub fn undo(&self, id: Option<&str>, skip: bool) -> anyhow::Result<Option<UndoReport>> {
+        Reverter { project: self, buffers: None }.undo(id, skip)
+    }
+
+    pub fn redo(&self, id: Option<&str>, skip: bool) -> anyhow::Result<Option<UndoReport>> {
+        Reverter { project: self, buffers: None }.redo(id, skip)
+    }
+
+    pub fn rewind(
+        &self,
+        id: Option<&str>,
+        number: usize,
+        skip: bool,
+    ) -> anyhow::Result<UndoReport> {
+        Reverter { project: self, buffers: None }.rewind(id, number, skip)
+    }
+}
+
 /// In each of these, `conversation` is an id. A task with a file that had to be left alone stays
 /// as it was, to be tried again, unless `skip_conflicts` is set.
-impl Project {
+impl Reverter<'_> {
     /// Reverts the latest task that changed files, in this conversation or else in any. `None` if
     /// there is none.
     pub fn undo(
@@ -29,8 +61,8 @@ impl Project {
         conversation: Option<&str>,
         skip_conflicts: bool,
     ) -> anyhow::Result<Option<UndoReport>> {
-        self.recover_checkpoints()?;
-        let checkpoints = self.checkpoints();
+        self.project.recover_checkpoints()?;
+        let checkpoints = self.project.checkpoints();
         let pick = |transcript: &Transcript| {
             let latest_with = |counts: &dyn Fn(&Entry) -> bool| {
                 let mut tasks = transcript.timeline.live_tasks();
@@ -60,8 +92,8 @@ impl Project {
         number: usize,
         skip_conflicts: bool,
     ) -> anyhow::Result<UndoReport> {
-        self.recover_checkpoints()?;
-        let mut transcript = self.conversation(conversation)?.claim(self.root())?;
+        self.project.recover_checkpoints()?;
+        let mut transcript = self.project.conversation(conversation)?.claim(self.project.root())?;
         let tasks: Vec<_> = transcript.timeline.live_tasks().map(|(task, _)| task).collect();
         ensure!(!tasks.is_empty(), "this conversation has no prompt to go back to");
         let task = *tasks.get(number.wrapping_sub(1)).with_context(|| {
@@ -81,7 +113,7 @@ impl Project {
         conversation: Option<&str>,
         skip_conflicts: bool,
     ) -> anyhow::Result<Option<UndoReport>> {
-        self.recover_checkpoints()?;
+        self.project.recover_checkpoints()?;
         let pick = |transcript: &Transcript| {
             let undo = transcript.timeline.undos.last()?;
             Some((undo.unix_millis, (undo.task, undo.records.clone(), undo.is_rewind)))
@@ -91,10 +123,10 @@ impl Project {
         else {
             return Ok(None);
         };
-        let checkpoints = self.checkpoints();
+        let checkpoints = self.project.checkpoints();
         let mut report = UndoReport::new(Direction::Redo, &transcript, task);
         let changes = read_records(&checkpoints, &records, &mut report);
-        let reversal = Reversal::of(&self.workspace, &checkpoints, &changes);
+        let reversal = self.reversal(&checkpoints, &changes)?;
         self.carry_out(reversal, &mut report, skip_conflicts);
         if report.is_done {
             transcript.append(Entry::Redone { unix_millis: unix_millis() })?;
@@ -112,7 +144,7 @@ impl Project {
         task: usize,
         skip_conflicts: bool,
     ) -> anyhow::Result<UndoReport> {
-        let (checkpoints, timeline) = (self.checkpoints(), &transcript.timeline);
+        let (checkpoints, timeline) = (self.project.checkpoints(), &transcript.timeline);
         let mut report = UndoReport::new(direction, transcript, task);
         let count = if direction == Direction::Rewind { usize::MAX } else { 1 };
         let tasks = timeline.tasks.iter().skip(task).take(count);
@@ -145,7 +177,7 @@ impl Project {
         if let Some(attempt) = timeline.undos.last().filter(|undo| undo.is_attempt_at(task)) {
             changes.extend(read_records(&checkpoints, &attempt.records, &mut report));
         }
-        let reversal = Reversal::of(&self.workspace, &checkpoints, &changes);
+        let reversal = self.reversal(&checkpoints, &changes)?;
         let record = checkpoints.record(reversal.steps())?;
         transcript.append(Entry::Reverting { task, record, unix_millis: unix_millis() })?;
         self.carry_out(reversal, &mut report, skip_conflicts);
@@ -160,12 +192,22 @@ impl Project {
         Ok(report)
     }
 
+    fn reversal<'a>(
+        &'a self,
+        checkpoints: &'a Checkpoints,
+        changes: &[Change],
+    ) -> anyhow::Result<Reversal<'a>> {
+        let paths = changes.iter().map(|change| self.project.root().join(&change.path));
+        self.buffers.map_or(Ok(()), |buffers| buffers.save_all(paths))?;
+        Ok(Reversal::of(&self.project.workspace, checkpoints, changes))
+    }
+
     fn carry_out(&self, reversal: Reversal<'_>, report: &mut UndoReport, skip_conflicts: bool) {
         let paths = reversal.steps().iter().map(|step| step.path.clone()).collect();
         report.finish(reversal.carry_out(), skip_conflicts);
-        if self.checkpoints().has_open_records() {
+        if self.project.checkpoints().has_open_records() {
             // At worst, a later undo brings back a file that this one removed.
-            let _ = self.baseline().excuse(paths);
+            let _ = self.project.baseline().excuse(paths);
         }
     }
 
@@ -176,10 +218,10 @@ impl Project {
         pick: impl Fn(&Transcript) -> Option<(u64, T)>,
     ) -> anyhow::Result<Option<(Transcript, T)>> {
         let latest = match conversation {
-            Some(_) => Some(self.conversation(conversation)?),
+            Some(_) => Some(self.project.conversation(conversation)?),
             None => self.latest_by(|transcript| pick(transcript).map(|(at, _)| at))?,
         };
-        let claimed = latest.map(|transcript| transcript.claim(self.root())).transpose()?;
+        let claimed = latest.map(|transcript| transcript.claim(self.project.root())).transpose()?;
         Ok(claimed.and_then(|transcript| pick(&transcript).map(|(_, it)| (transcript, it))))
     }
 
@@ -188,7 +230,7 @@ impl Project {
         unix_millis: impl Fn(&Transcript) -> Option<u64>,
     ) -> anyhow::Result<Option<Transcript>> {
         let mut latest: Option<(SystemTime, Transcript)> = None;
-        for (modified, path) in self.conversations_newest_first() {
+        for (modified, path) in self.project.conversations_newest_first() {
             // A file's time comes from a coarser clock.
             if latest.as_ref().is_some_and(|(at, _)| *at > modified + Duration::from_secs(2)) {
                 break;
@@ -211,7 +253,7 @@ impl Project {
         opening: &str,
         report: &UndoReport,
     ) -> anyhow::Result<()> {
-        let policy = self.workspace.policy();
+        let policy = self.project.workspace.policy();
         let reverted: Vec<_> = report.listed().filter(|(_, it)| it.is_reverted()).collect();
         if reverted.is_empty() {
             return Ok(());
@@ -228,7 +270,7 @@ impl Project {
     }
 }
 
-fn touches_files(entry: &Entry, checkpoints: &Checkpoints) -> bool {
+pub(super) fn touches_files(entry: &Entry, checkpoints: &Checkpoints) -> bool {
     match entry {
         Entry::Change(_) => true,
         Entry::Ran { changes, .. } => *changes > 0,

@@ -169,6 +169,18 @@ pub(crate) fn load(places: &Places) -> Vec<Definition> {
     definitions
 }
 
+/// Those that the user's editor hands over, which it has already expanded.
+pub(crate) fn of_editor(places: &Places, servers: &[(String, Value)]) -> Vec<Definition> {
+    let source = Path::new("the editor's settings");
+    let definitions = servers.iter().filter_map(|(name, json)| {
+        let definition =
+            Definition::new(places, (Dialect::Codex, Origin::User, source), name, json);
+        places
+            .or_report(source, definition.with_context(|| format!("the server {name} is not used")))
+    });
+    definitions.collect()
+}
+
 fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -5,7 +5,7 @@
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use ibeam_client::{Event, Frontend};
-use ibeam_tools::{Answer, Question};
+use ibeam_tools::{Answer, Preview, Question};
 
 use super::Chat;
 use super::approval::Approval;
@@ -52,7 +52,7 @@ impl Frontend for Mailbox {
                 let call = call.clone();
                 self.post(move |chat| chat.tool_started(&call));
             }
-            Event::Diff { path, diff } => {
+            Event::Diff(Preview { path, diff, .. }) => {
                 let path = path.to_owned();
                 self.post_text(diff, move |chat, diff| chat.feed.diff(&path, diff));
             }

@@ -5,17 +5,17 @@ use std::pin::Pin;
 use std::time::Instant;
 
 use anyhow::anyhow;
-use ibeam_client::conversation::{Instruction, Session, Stopped, Transcript};
-use ibeam_protocol::agent::{Mode, ModelChoice, record};
+use ibeam_client::conversation::summary::Stock;
+use ibeam_client::conversation::{Instruction, Meter, Session, Stopped, Transcript};
+use ibeam_protocol::agent::{Mode, ModelChoice};
 use ibeam_protocol::chat::ToolCall;
-use ibeam_protocol::tools::{TodoStatus, Tool};
+use ibeam_protocol::tools::TodoStatus;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::approval::Approval;
-use super::meter::{Meter, clock};
 use super::{CARRY_ON, Chat, mentions};
-use crate::terminal::describe_model;
+use crate::terminal::{clock, describe_model};
 
 const CARRY_OUT: &str = "Carry out the plan.";
 
@@ -63,23 +63,8 @@ impl Chat {
     /// Sets what follows from a conversation's records.
     pub(super) fn take_stock(&mut self, transcript: &Transcript) {
         self.forget_conversation();
-        let mut mode = Mode::Agent;
-        for record in transcript.records() {
-            match record {
-                record::Kind::Reply(it) => {
-                    self.meter.add(it.usage.unwrap_or_default(), it.dollars, it.window_tokens);
-                    for call in it.calls() {
-                        if let Ok(Tool::UpdateTodos(todos)) = Tool::parse(call) {
-                            self.feed.todos = todos.items;
-                        }
-                    }
-                }
-                record::Kind::Prompt(it) => {
-                    mode = it.task.as_ref().map_or(mode, |task| task.mode())
-                }
-                _ => {}
-            }
-        }
+        let Stock { meter, todos, mode } = transcript.stock();
+        (self.meter, self.feed.todos) = (meter, todos);
         self.conversation = Some(transcript.id());
         self.is_read_only = transcript.is_read_only();
         if self.is_read_only {
@@ -146,7 +131,7 @@ impl Chat {
             session.compact(transcript, stopped).await
         });
         // It is known again with the next reply.
-        self.meter.percent = None;
+        self.meter.context = None;
         self.feed.progress = Some("Summarising".to_owned());
         Ok(())
     }

@@ -8,10 +8,10 @@ use std::time::Instant;
 use ibeam_protocol::agent::Mode;
 
 use super::line::{Line, Style};
-use super::meter::clock;
 use super::running::Next;
 use super::surface::Frame;
 use super::{Chat, TICK, slash};
+use crate::terminal::clock;
 
 /// The gap above it, the message between two more, and the footer.
 pub const ROWS_BESIDE_A_QUESTION: usize = 5;

@@ -14,7 +14,7 @@ use super::{Invocation, interruption};
 use crate::arguments::{not_blank, wrong_usage};
 use crate::chat::{self, CARRY_ON, Opening};
 
-pub const ANY_MODEL: &str = "auto";
+pub use ibeam_client::conversation::ANY_MODEL;
 /// More than a task may have, so that one which is too long is refused and never cut.
 const MAX_PIPED_BYTES: u64 = 2 << 20;
 
@@ -197,7 +197,7 @@ impl Invocation {
         let images = options.image.iter().map(|path| std::path::absolute(self.folder.join(path)));
         let (images, open_files) = (images.collect::<Result<_, _>>()?, options.open.clone());
         let mode = if options.plan { Mode::Plan } else { Mode::Agent };
-        Ok(Instruction { text, open_files, images, mode })
+        Ok(Instruction { text, open_files, images, mode, ..Instruction::default() })
     }
 
     async fn converse(

@@ -2,10 +2,11 @@
 
 use ibeam_client::Event;
 use ibeam_protocol::tools::TodoStatus;
+use ibeam_tools::Preview;
 use serde_json::{Value, json};
 
-use super::describe::{describe_call, describe_model, remote_host};
 use super::screen::{Screen, Style};
+use ibeam_client::conversation::describe::{describe_call, describe_model, remote_host};
 
 pub const DROPPED: &str = "[That reply broke off, so it was dropped. Asking again.]";
 
@@ -43,7 +44,7 @@ pub(super) fn draw(event: &Event<'_>, screen: &mut Screen) {
             }
         }
         Event::Steered(text) => screen.remark(Style::Bold, &format!("Added to the task: {text}")),
-        Event::Diff { diff, .. } => {
+        Event::Diff(Preview { diff, .. }) => {
             for (number, line) in diff.split_inclusive('\n').enumerate() {
                 let style = match line.as_bytes() {
                     _ if number < 2 => Style::Bold,
@@ -93,7 +94,9 @@ pub(super) fn to_json(event: &Event<'_>) -> Option<Value> {
             "name": call.name,
             "arguments": serde_json::from_str::<Value>(&call.arguments).ok(),
         }),
-        Event::Diff { path, diff } => json!({ "type": "diff", "path": path, "diff": diff }),
+        Event::Diff(Preview { path, diff, .. }) => {
+            json!({ "type": "diff", "path": path, "diff": diff })
+        }
         Event::ToolFinished(result) => json!({
             "type": "tool_result",
             "id": result.call_id,

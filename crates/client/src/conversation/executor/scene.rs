@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use ibeam_protocol::agent::{Excerpt, MergeRequest, Mode, ToolOutcome, ToolTiming};
 use ibeam_protocol::chat::ToolCall;
 use ibeam_protocol::tools::{Explore, TODOS_NOTED, Tool, UpdateTodos};
-use ibeam_tools::{Answer, Change, Question, Run, Surroundings, Work};
+use ibeam_tools::{Answer, Buffers, Change, Preview, Question, Run, Surroundings, Work};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -146,8 +146,12 @@ impl Surroundings for Scene<'_> {
         Handle::current().block_on(self.executor.session.watcher.files())
     }
 
-    fn show_diff(&self, path: &str, diff: &str) {
-        self.executor.session.frontend.show(Event::Diff { path, diff });
+    fn buffers(&self) -> Option<&Buffers> {
+        self.executor.session.buffers.as_deref()
+    }
+
+    fn show_diff(&self, preview: Preview<'_>) {
+        self.executor.session.frontend.show(Event::Diff(preview));
     }
 
     fn ask(&self, question: &Question) -> Answer {

@@ -23,6 +23,7 @@ use super::reconnect::Outage;
 use super::steers::Steers;
 use super::sub_agent::SubAgent;
 use super::unrecorded::Unrecorded;
+use crate::conversation::diagnostics::NewErrors;
 use crate::conversation::executor::Executor;
 use crate::conversation::transcript::Entry;
 use crate::{Event, rpc};
@@ -34,6 +35,7 @@ pub(super) struct Exchange {
     /// What each stream opens with. Its task stays until that has been recorded.
     start: Start,
     steers: Steers,
+    new_errors: NewErrors,
     calls: Calls,
     unrecorded: Unrecorded,
     /// The last record is a reply that ends the run, unless there is more to say.
@@ -61,6 +63,7 @@ impl Exchange {
         Self {
             // An agent that has sub-agents has reached its server.
             has_connected: sub_agent.is_some(),
+            new_errors: executor.session.diagnostics.follow(),
             calls: Calls::new(executor.clone(), sub_agent.clone()),
             executor,
             sub_agent,
@@ -133,6 +136,8 @@ impl Exchange {
         (self.has_connected, self.replies, self.has_last_word) = (true, 0, false);
         self.outage.iter_mut().for_each(Outage::note_stream);
         let (opening_steers, earlier_steers) = (self.steers.len(), self.steers.confirmed());
+        let workspace = &executor.session.project.workspace;
+        let has_changes = || executor.transcript.lock().has_changes();
 
         loop {
             // If the stream has closed, its other half is about to say why.
@@ -142,6 +147,10 @@ impl Exchange {
                     if let Some(task) = self.steers.add_typed(instruction, &executor).await {
                         let _ = server.send(Outgoing::Steer(task));
                     }
+                    continue;
+                }
+                note = self.new_errors.next(workspace, has_changes), if is_steered => {
+                    let _ = server.send(Outgoing::Note(note));
                     continue;
                 }
                 outcome = self.calls.next_outcome() => {

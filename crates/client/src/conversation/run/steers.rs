@@ -37,7 +37,8 @@ impl Steers {
         match executor.session.task(&Instruction { mode, ..typed }, false).await {
             Ok(task) => {
                 // The model is in the middle of its work, where more code would only distract it.
-                let task = Task { hits: Vec::new(), hits_are_partial: false, ..task };
+                let (hits, problems) = Default::default();
+                let task = Task { hits, hits_are_partial: false, problems, ..task };
                 self.sent.push_back((task.clone(), self.unsent.pop()));
                 Some(task)
             }

@@ -1,0 +1,79 @@
+//! What each prompt changed, for the user to keep or reject.
+
+use anyhow::Context;
+use ibeam_protocol::agent::record;
+use ibeam_tools::NetChanges;
+
+use super::Transcript;
+use super::transcript::{Entry, Stretch};
+use super::undo::touches_files;
+use crate::Project;
+
+const MAX_HUNK_BYTES: usize = 4 << 10;
+
+/// The moment just before a prompt, to which a rewind goes back.
+pub struct Checkpoint {
+    pub prompt: String,
+    /// Whether the prompt changed files, and that was not undone.
+    pub has_changes: bool,
+}
+
+impl Transcript {
+    pub fn can_redo(&self) -> bool {
+        !self.timeline.undos.is_empty()
+    }
+}
+
+impl Project {
+    /// Oldest first. A rewind numbers them from 1.
+    pub fn checkpoints_of(&self, transcript: &Transcript) -> Vec<Checkpoint> {
+        let (checkpoints, entries) = (self.checkpoints(), &transcript.entries);
+        let tasks = transcript.timeline.live_tasks().zip(transcript.prompts());
+        let each = tasks.map(|((_, task), prompt)| Checkpoint {
+            prompt: prompt.task.as_ref().map(|it| it.instruction.clone()).unwrap_or_default(),
+            has_changes: task.changes.iter().any(|&at| touches_files(&entries[at], &checkpoints)),
+        });
+        each.collect()
+    }
+
+    /// What the edits and commands for a prompt, counted from 1, have done so far.
+    pub fn changes_of(&self, transcript: &Transcript, number: usize) -> anyhow::Result<NetChanges> {
+        let task = transcript.timeline.live_tasks().nth(number.wrapping_sub(1));
+        let (_, task) = task.with_context(|| format!("there is no prompt {number}"))?;
+        let (checkpoints, mut changes) = (self.checkpoints(), Vec::new());
+        for entry in task.changes.iter().map(|&at| &transcript.entries[at]) {
+            match entry {
+                Entry::Change(change) => changes.push(change.clone()),
+                Entry::Command { record, .. }
+                | Entry::Ran { record, .. }
+                | Entry::LeftRunning(Stretch { record, is_between_tasks: false, .. })
+                    if touches_files(entry, &checkpoints) =>
+                {
+                    changes.extend(checkpoints.recorded(record)?);
+                }
+                _ => {}
+            }
+        }
+        Ok(checkpoints.net(&changes))
+    }
+
+    /// Tells the model that the user took out this hunk, or with none, all its changes to the file.
+    /// Of a file that the model may not read unasked, it is told nothing.
+    pub fn note_rejection(
+        &self,
+        transcript: Transcript,
+        path: &str,
+        hunk: &str,
+    ) -> anyhow::Result<()> {
+        let policy = self.workspace.policy();
+        let file = policy.locate(path).ok().filter(|file| !file.gitignored());
+        let Some(file) = file.filter(|_| transcript.has_task()) else { return Ok(()) };
+        let source = policy.read(&file).unwrap_or_else(|_| policy.clear_bytes(&file, Vec::new()));
+        let (path, hunk) = (file.path(), policy.clear_edit(hunk, &source).into_string());
+        let note = match hunk[..hunk.floor_char_boundary(MAX_HUNK_BYTES)].trim_end() {
+            "" => format!("The user rejected your changes to {path}, and took them out."),
+            hunk => format!("The user rejected this change to {path}, and took it out:\n{hunk}"),
+        };
+        transcript.claim(self.root())?.append(Entry::Record(record::Kind::Note(note)))
+    }
+}
