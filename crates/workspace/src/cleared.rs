@@ -6,12 +6,14 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 
 use ibeam_protocol::keys::ClientKey;
 
-use crate::{content, secrets};
+use crate::{KnownSecrets, content, secrets};
 
-const PLACEHOLDER_OPENING: &str = "<secret:";
+/// What every placeholder starts with.
+pub const PLACEHOLDER_OPENING: &str = "<secret:";
 const PLACEHOLDER_DIGITS: usize = 12;
 
 /// Text that may leave this machine: no BOM, LF line endings, and secrets replaced.
@@ -20,6 +22,26 @@ const PLACEHOLDER_DIGITS: usize = 12;
 pub struct Cleared(String);
 
 impl Cleared {
+    /// A secret that lies only partly in `part` still becomes its whole placeholder.
+    pub(crate) fn part(
+        key: &ClientKey,
+        text: &str,
+        part: Range<usize>,
+        known: &KnownSecrets,
+    ) -> Self {
+        let mut cleared = String::with_capacity(part.len());
+        let mut copied = part.start;
+        for span in known.find(text) {
+            let (start, end) = (span.start.max(part.start), span.end.min(part.end));
+            if start < end {
+                cleared.extend([&text[copied..start], &placeholder(key, &text[span])]);
+                copied = end;
+            }
+        }
+        cleared.push_str(&text[copied..part.end]);
+        Self(cleared.strip_prefix('\u{feff}').unwrap_or(&cleared).replace("\r\n", "\n"))
+    }
+
     /// For text that is made only of pieces of this one.
     pub(crate) fn excerpt(&self, text: impl Into<String>) -> Self {
         Self(text.into())
@@ -100,8 +122,7 @@ impl SourceFile {
         let mut copied = 0;
         for span in secrets::find(&plain) {
             let value = &plain[span.clone()];
-            let hash = key.hash("secret", &[value.as_bytes()]).to_string();
-            let placeholder = format!("{PLACEHOLDER_OPENING}{}>", &hash[..PLACEHOLDER_DIGITS]);
+            let placeholder = placeholder(key, value);
             text.extend([&plain[copied..span.start], &placeholder]);
             copied = span.end;
             if listed.insert(value) {
@@ -135,6 +156,11 @@ impl fmt::Debug for SourceFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("SourceFile").field("text", &self.text).finish_non_exhaustive()
     }
+}
+
+fn placeholder(key: &ClientKey, secret: &str) -> String {
+    let hash = key.hash("secret", &[secret.as_bytes()]).to_string();
+    format!("{PLACEHOLDER_OPENING}{}>", &hash[..PLACEHOLDER_DIGITS])
 }
 
 /// Every well-formed placeholder in `text`, whichever file it came from.

@@ -26,7 +26,7 @@ mod withheld;
 mod workspace;
 
 pub use chunk::{Chunk, adds_syntax_error, chunks, name_defined_by};
-pub use cleared::{Cleared, Secret, SourceFile, placeholders};
+pub use cleared::{Cleared, PLACEHOLDER_OPENING, Secret, SourceFile, placeholders};
 pub use explain::{Explanation, Standing};
 pub use folder_watch::{FolderWatch, Interest};
 pub use guard::{GUARDED_ENDINGS, Guard};
@@ -35,6 +35,7 @@ pub use ignore_file::Rule;
 pub use paths::follow_links;
 pub use policy::{Located, Policy};
 pub use scan::{Changes, Difference, Folder, IndexedFile, Scanner, Skipped, Tree};
+pub use secrets::KnownSecrets;
 pub use survey::{Hidden, Survey};
 pub use withheld::{SkipReason, Withheld};
 pub use workspace::Workspace;

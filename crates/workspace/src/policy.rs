@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,9 @@ use parking_lot::Mutex;
 
 use crate::content::{self, ReadError};
 use crate::rules::{Rules, Verdict};
-use crate::{Cleared, Guard, IndexedFile, SourceFile, Withheld, Workspace, guard, paths};
+use crate::{
+    Cleared, Guard, IndexedFile, KnownSecrets, SourceFile, Withheld, Workspace, guard, paths,
+};
 
 /// Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
@@ -132,6 +135,18 @@ impl Policy {
     /// they don't belong to a hidden file.
     pub fn clear_bytes(&self, _file: &Located, bytes: Vec<u8>) -> SourceFile {
         SourceFile::new(&self.workspace.keys().client, bytes)
+    }
+
+    /// Clears `part` of `text`, for a caller that can't afford to clear the whole file. `text` must
+    /// reach [`KnownSecrets::margin`] past both ends of the part, where the file does.
+    pub fn clear_part(
+        &self,
+        _file: &Located,
+        text: &str,
+        part: Range<usize>,
+        known: &KnownSecrets,
+    ) -> Cleared {
+        Cleared::part(&self.workspace.keys().client, text, part, known)
     }
 
     /// For the user's own words, such as a prompt or a query.

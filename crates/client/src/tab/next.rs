@@ -14,6 +14,10 @@ pub struct NextEdit {
     pub replacements: Vec<(Range<usize>, String)>,
 }
 
+#[derive(Default)]
+pub(super) struct NextEdits {}
+
+#[allow(unused_variables)]
 impl Tab {
     /// Nothing if the buffer changes first.
     pub async fn next_edit(self: &Arc<Self>, path: &Path, cursor: usize) -> Option<NextEdit> {

@@ -4,6 +4,7 @@
 //! longer compiling those than running them.
 
 mod assigned;
+mod known;
 mod pem;
 mod tokens;
 mod urls;
@@ -12,6 +13,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
+pub use self::known::KnownSecrets;
 
 /// Byte offsets into the text.
 type Span = Range<usize>;
@@ -23,11 +26,14 @@ const RECOGNISABLE_BYTES: usize = 4;
 
 /// The places to replace: in order, apart from each other, and each within one line.
 pub(crate) fn find(text: &str) -> Vec<Span> {
-    let mut spans: Vec<_> = (tokens::find(text).chain(pem::find(text)))
-        .chain(urls::find(text))
-        .chain(assigned::find(text))
-        .collect();
-    spans.extend(repeats(text, &spans));
+    find_with(text, None)
+}
+
+/// Like [`find`], and also wherever one of the `known` values appears.
+fn find_with(text: &str, known: Option<&AhoCorasick>) -> Vec<Span> {
+    let mut spans: Vec<_> = evident(text).collect();
+    let found = searcher(&spans.iter().map(|span| &text[span.clone()]).collect());
+    spans.extend(found.iter().chain(known).flat_map(|searcher| repeats(text, searcher)));
     spans.sort_unstable_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;
@@ -39,23 +45,28 @@ pub(crate) fn find(text: &str) -> Vec<Span> {
     spans
 }
 
-/// Everywhere that the secrets appear, even with nothing nearby to give them away.
-fn repeats(text: &str, found: &[Span]) -> Vec<Span> {
-    let values = found.iter().map(|span| &text[span.clone()]);
-    let values: BTreeSet<_> = values.filter(|value| value.len() >= RECOGNISABLE_BYTES).collect();
-    if values.is_empty() {
-        return Vec::new();
-    }
+/// The secrets that their own form, or what is next to them, gives away.
+fn evident(text: &str) -> impl Iterator<Item = Span> {
+    tokens::find(text).chain(pem::find(text)).chain(urls::find(text)).chain(assigned::find(text))
+}
+
+fn searcher(values: &BTreeSet<&str>) -> Option<AhoCorasick> {
+    let mut values = values.iter().filter(|value| value.len() >= RECOGNISABLE_BYTES).peekable();
+    values.peek()?;
     // This kind is the quickest to build, which fails only with gigabytes of patterns.
-    let searcher = AhoCorasick::builder()
+    AhoCorasick::builder()
         .kind(Some(AhoCorasickKind::NoncontiguousNFA))
         .match_kind(MatchKind::LeftmostLongest)
-        .build(values);
+        .build(values)
+        .ok()
+}
+
+/// Everywhere that the secrets appear, even with nothing nearby to give them away.
+fn repeats(text: &str, secrets: &AhoCorasick) -> Vec<Span> {
     let stands_alone = |span: &Span| {
         !text[..span.start].ends_with(is_word) && !text[span.end..].starts_with(is_word)
     };
-    let spans =
-        searcher.iter().flat_map(|searcher| searcher.find_iter(text)).map(|hit| hit.range());
+    let spans = secrets.find_iter(text).map(|hit| hit.range());
     spans.filter(|span| span.len() >= DISTINCTIVE_BYTES || stands_alone(span)).collect()
 }
 
