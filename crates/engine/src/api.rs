@@ -1,5 +1,6 @@
 //! The HTTP routes.
 
+mod completion;
 mod error;
 mod request;
 mod response;
@@ -16,9 +17,10 @@ use axum::{Json, Router};
 use serde_json::json;
 use tokio::net::TcpListener;
 
+use self::completion::CompletionRequest;
 use self::error::ApiError;
-use self::request::ChatRequest;
-use self::response::Completion;
+use self::request::{ChatRequest, Delivery};
+use self::response::{Completion, Form};
 use crate::generate::{Job, Refusal, Worker};
 use crate::model::Model;
 
@@ -43,6 +45,7 @@ pub async fn serve(
     let routes = Router::new()
         .route("/v1/models", get(models))
         .route("/v1/chat/completions", post(chat))
+        .route("/v1/completions", post(complete))
         .fallback(async || ApiError::no_route())
         .layer(middleware::from_fn_with_state(engine.clone(), authorize))
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
@@ -77,16 +80,43 @@ async fn models(State(Engine { model, .. }): State<Engine>) -> Json<serde_json::
 }
 
 async fn chat(
-    State(Engine { model, worker, .. }): State<Engine>,
+    State(engine): State<Engine>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, ApiError> {
     let request: ChatRequest = serde_json::from_slice(&body?)
         .map_err(|error| Refusal::Invalid(format!("this is not a valid chat request: {error}")))?;
-    let (streams, with_usage) = (request.streams(), request.wants_usage());
-    let task = request.into_task()?;
-    let job = tokio::task::spawn_blocking(move || Job::prepare(model, task))
-        .await
-        .map_err(|_| ApiError::failed("the engine crashed while preparing the prompt"))??;
-    let completion = Completion::new(&model.name, worker.submit(job)?);
-    if streams { Ok(completion.stream(with_usage)) } else { completion.collect().await }
+    let delivery = request.options.delivery();
+    let (task, manner) = request.into_task()?;
+    engine.answer(Form::Chat, delivery, |model| Job::chat(model, task, manner)).await
+}
+
+async fn complete(
+    State(engine): State<Engine>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Response, ApiError> {
+    let request: CompletionRequest = serde_json::from_slice(&body?).map_err(|error| {
+        Refusal::Invalid(format!("this is not a valid completion request: {error}"))
+    })?;
+    let delivery = request.options.delivery();
+    let (document, manner) = request.into_task()?;
+    engine.answer(Form::Text, delivery, |model| Job::completion(model, document, manner)).await
+}
+
+impl Engine {
+    async fn answer(
+        self,
+        form: Form,
+        delivery: Delivery,
+        prepare: impl FnOnce(&'static Model) -> Result<Job, Refusal> + Send + 'static,
+    ) -> Result<Response, ApiError> {
+        let Self { model, worker, .. } = self;
+        let job = tokio::task::spawn_blocking(move || prepare(model))
+            .await
+            .map_err(|_| ApiError::failed("the engine crashed while preparing the prompt"))??;
+        let completion = Completion::new(&model.name, form, worker.submit(job)?);
+        match delivery {
+            Delivery::Whole => completion.collect().await,
+            Delivery::Stream { with_usage } => Ok(completion.stream(with_usage)),
+        }
+    }
 }

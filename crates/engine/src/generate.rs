@@ -1,32 +1,37 @@
-//! Runs one generation at a time, on a thread of its own.
+//! Runs generations, on two threads that each have a queue and a cache: one for Tab, and one for
+//! all other work, which pauses while Tab's is busy.
 //!
 //! Dropping a job's receiver cancels it at once, or before it starts.
 
 mod decode;
 mod draft;
 mod grammar;
+mod healing;
 mod interrupt;
 mod job;
+mod lane;
 mod pacing;
+mod precedence;
+mod queue;
 mod sampler;
 mod scores;
 mod slots;
 
-use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::path::Path;
 
 use anyhow::Result;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc::{self, UnboundedReceiver, unbounded_channel};
 
-use self::interrupt::Interrupt;
-pub(crate) use self::job::{Format, Job, Refusal, Task};
+pub(crate) use self::job::{Format, Job, Manner, Refusal, Task};
+use self::lane::Lane;
+pub use self::lane::Role;
+use self::precedence::Precedence;
+pub(crate) use self::queue::Priority;
+use self::queue::{Entry, Queue};
 pub(crate) use self::sampler::Sampling;
 pub(crate) use self::scores::{Score, Scores};
-use self::slots::Slots;
 use crate::model::Model;
 use crate::reply::Part;
-
-const QUEUE_LENGTH: usize = 16;
 
 pub(crate) enum Event {
     Part(Part),
@@ -36,7 +41,7 @@ pub(crate) enum Event {
     Failed(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Outcome {
     pub hit_limit: bool,
     pub prompt_tokens: usize,
@@ -47,38 +52,55 @@ pub(crate) struct Outcome {
 }
 
 /// Unbounded, so that a slow reader never holds up the model. The context bounds its length.
-type Events = tokio::sync::mpsc::UnboundedSender<Event>;
+type Events = mpsc::UnboundedSender<Event>;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Worker {
-    queue: SyncSender<(Job, Events)>,
+    general: &'static Queue,
+    tab: &'static Queue,
 }
 
 impl Worker {
-    /// The receiver resolves if the thread ends.
-    pub fn start(model: &'static Model, threads: u16) -> Result<(Self, oneshot::Receiver<()>)> {
-        let interrupt = &*Box::leak(Box::<Interrupt>::default());
-        let mut slots = Slots::new(model, threads, interrupt)?;
-        let (queue, jobs) = sync_channel::<(Job, Events)>(QUEUE_LENGTH);
-        let (alive, ended) = oneshot::channel();
-        std::thread::Builder::new().name("generate".to_owned()).spawn(move || {
-            let (_alive, mut costs) = (alive, pacing::Costs::default());
-            for (job, events) in jobs.iter().filter(|(_, events)| !events.is_closed()) {
-                interrupt.watch(Some(events.clone()));
-                let outcome = decode::run(model, &mut slots, &mut costs, job, &events);
-                interrupt.watch(None);
-                let failed = |error| Event::Failed(format!("{error:#}"));
-                let _ = events.send(outcome.map_or_else(failed, Event::Done));
+    /// Makes the cache for `role` now, and the other when it is first needed. `lock` is the file
+    /// that this engine shares with others. The future completes if a thread ends.
+    pub fn start(
+        model: &'static Model,
+        threads: u16,
+        role: Role,
+        lock: Option<&Path>,
+    ) -> Result<(Self, impl Future<Output = ()> + use<>)> {
+        let (alive, mut ended) = unbounded_channel();
+        let precedence = Precedence::new(lock)?;
+        let start = |own_role| {
+            let mut lane = Lane::new(model, threads, own_role, precedence);
+            if own_role == role {
+                lane.make_cache()?;
             }
-        })?;
-        Ok((Self { queue }, ended))
+            let (queue, alive) = (lane.queue(), Farewell(alive.clone()));
+            std::thread::Builder::new().name("generate".to_owned()).spawn(move || {
+                let _alive = alive;
+                lane.work();
+            })?;
+            anyhow::Ok(queue)
+        };
+        let general = start(Role::General)?;
+        let tab = start(Role::Tab)?;
+        Ok((Self { general, tab }, async move { ended.recv().await.unwrap_or_default() }))
     }
 
     pub(crate) fn submit(&self, job: Job) -> Result<UnboundedReceiver<Event>, Refusal> {
-        let (sender, receiver) = unbounded_channel();
-        match self.queue.try_send((job, sender)) {
-            Ok(()) => Ok(receiver),
-            Err(TrySendError::Full(_) | TrySendError::Disconnected(_)) => Err(Refusal::Busy),
-        }
+        let (events, receiver) = unbounded_channel();
+        let queue = if job.priority.role() == Role::Tab { self.tab } else { self.general };
+        queue.push(Entry { job, events })?;
+        Ok(receiver)
+    }
+}
+
+/// Tells of its thread's end, even by a panic.
+struct Farewell(mpsc::UnboundedSender<()>);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        let _ = self.0.send(());
     }
 }

@@ -6,15 +6,17 @@ mod products;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand};
-use ibeam_engine::generate::Worker;
+use ibeam_engine::generate::{Role, Worker};
 use ibeam_engine::model::Model;
 use ibeam_engine::report::Reporter;
+use ibeam_engine::source::ModelFile;
 use ibeam_engine::{api, machine, source};
-use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo, PROGRAM};
+use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo, LOCK_VARIABLE, PROGRAM};
 use ibeam_host::hub::Hub;
 use tokio::net::TcpListener;
 
@@ -39,6 +41,19 @@ struct Choice {
     /// A hub repository of safetensors, OWNER/REPO/FILE.gguf, or a local .gguf file or folder
     #[arg(long)]
     model: Option<String>,
+    /// The model is for completing code: it needs no chat template, and has another default
+    #[arg(long)]
+    tab: bool,
+}
+
+impl Choice {
+    fn role(&self) -> Role {
+        if self.tab { Role::Tab } else { Role::General }
+    }
+
+    async fn obtain(&self, reporter: &Reporter) -> Result<ModelFile> {
+        source::obtain(&Hub::from_env()?, self.model.as_deref(), self.role(), reporter).await
+    }
 }
 
 #[derive(Args)]
@@ -78,7 +93,7 @@ async fn main() -> ExitCode {
 
 async fn fetch(choice: Choice, reporter: &Reporter) -> Result<()> {
     machine::check_processor()?;
-    let file = source::obtain(&Hub::from_env()?, choice.model.as_deref(), reporter).await?;
+    let file = choice.obtain(reporter).await?;
     Ok(writeln!(std::io::stdout(), "{}", file.path.display())?)
 }
 
@@ -93,15 +108,16 @@ async fn serve(options: Serve, reporter: &Reporter) -> Result<()> {
         .await
         .with_context(|| format!("cannot listen on {}; choose another --listen", options.listen))?;
 
-    let file = source::obtain(&Hub::from_env()?, options.choice.model.as_deref(), reporter).await?;
+    let (file, role) = (options.choice.obtain(reporter).await?, options.choice.role());
     // The model is shared by every thread until the process ends.
-    let model = &*Box::leak(Box::new(Model::load(file, options.context_tokens, reporter)?));
+    let model = &*Box::leak(Box::new(Model::load(file, role, options.context_tokens, reporter)?));
     let threads = options.threads.map_or_else(machine::physical_cores, NonZeroU16::get);
     #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
     if !options.stock_kernels {
         products::take_over();
     }
-    let (worker, worker_ended) = Worker::start(model, threads)?;
+    let lock = std::env::var_os(LOCK_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let (worker, worker_ended) = Worker::start(model, threads, role, lock.as_deref())?;
 
     reporter.send(&EngineEvent::Ready(EngineInfo {
         base_url: format!("http://{}/v1", listener.local_addr()?),
@@ -112,7 +128,7 @@ async fn serve(options: Serve, reporter: &Reporter) -> Result<()> {
     }));
     tokio::select! {
         result = api::serve(listener, model, worker, key) => Ok(result?),
-        _ = worker_ended => bail!("the thread that runs the model crashed; start the engine again"),
+        () = worker_ended => bail!("the thread that runs the model crashed; start the engine again"),
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::num::NonZeroU32;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 use llama_cpp_2::token::LlamaToken;
 
+use crate::generate::Role;
 use crate::machine;
 use crate::prompt::{ChatTemplate, Tokenizer};
 use crate::report::Reporter;
@@ -15,20 +16,26 @@ use crate::source::ModelFile;
 
 /// The cache for this many tokens takes about as much memory as the default model's weights.
 const DEFAULT_CONTEXT_LIMIT: u32 = 16_384;
+/// Room for a few of Tab's prompts, which are short so that they are read quickly.
+const TAB_CONTEXT_LIMIT: u32 = 8192;
 
 pub struct Model {
     pub name: String,
     pub context_tokens: u32,
     pub weights: LlamaModel,
     pub(crate) backend: LlamaBackend,
-    pub(crate) template: ChatTemplate,
+    /// Or why the model cannot chat, which Tab's need not.
+    pub(crate) template: Result<ChatTemplate, String>,
     pub(crate) tokenizer: Tokenizer,
     pieces: Vec<Vec<u8>>,
+    /// The tokens that stand for text, in the order of their bytes.
+    alphabet: Vec<LlamaToken>,
 }
 
 impl Model {
     pub fn load(
         file: ModelFile,
+        role: Role,
         context_tokens: Option<NonZeroU32>,
         reporter: &Reporter,
     ) -> Result<Self> {
@@ -52,7 +59,8 @@ impl Model {
         })?;
 
         let trained = weights.n_ctx_train();
-        let wanted = context_tokens.map_or(DEFAULT_CONTEXT_LIMIT.min(trained), NonZeroU32::get);
+        let limit = if role == Role::Tab { TAB_CONTEXT_LIMIT } else { DEFAULT_CONTEXT_LIMIT };
+        let wanted = context_tokens.map_or(limit.min(trained), NonZeroU32::get);
         if wanted > trained {
             reporter.notice(format!("{} allows a context of only {trained} tokens.", file.name));
         }
@@ -65,14 +73,35 @@ impl Model {
         };
         let controls = vocab.tokens().filter(|&token| vocab.is_control(token));
         let tokenizer = Tokenizer::new(controls.map(|token| (text_of(token), token)))?;
-        let source = weights.chat_template(None).map_err(|_| {
-            anyhow!("{} has no chat template; choose an instruction-tuned model", file.name)
-        })?;
-        let template =
-            ChatTemplate::new(source.to_str()?, &text_of(vocab.bos()), &text_of(vocab.eos()))
-                .context("cannot use this model's chat template; choose another model")?;
-        let context_tokens = wanted.min(trained);
-        Ok(Self { name: file.name, context_tokens, weights, backend, template, tokenizer, pieces })
+        let template = chat_template(&weights, &text_of(vocab.bos()), &text_of(vocab.eos()))
+            .map_err(|cause| format!("{} {cause}", file.name));
+        if let (Err(cause), Role::General) = (&template, role) {
+            bail!("{cause}");
+        }
+        let mut alphabet: Vec<_> = vocab.tokens().filter(|&it| !vocab.is_control(it)).collect();
+        alphabet.sort_unstable_by_key(|token| &pieces[token.0 as usize]);
+        Ok(Self {
+            name: file.name,
+            context_tokens: wanted.min(trained),
+            weights,
+            backend,
+            template,
+            tokenizer,
+            pieces,
+            alphabet,
+        })
+    }
+
+    pub(crate) fn context_for(&self, role: Role) -> u32 {
+        match role {
+            Role::General => self.context_tokens,
+            Role::Tab => self.context_tokens.min(TAB_CONTEXT_LIMIT),
+        }
+    }
+
+    /// False for recurrent models, whose state can only move forwards.
+    pub(crate) fn can_rewind(&self) -> bool {
+        !self.weights.is_recurrent() && !self.weights.is_hybrid()
     }
 
     pub fn fills_middle(&self) -> bool {
@@ -84,4 +113,27 @@ impl Model {
     pub(crate) fn piece(&self, token: LlamaToken) -> &[u8] {
         &self.pieces[token.0 as usize]
     }
+
+    /// Never a control token, whatever the text.
+    pub(crate) fn text_tokens(&self, text: &str) -> Vec<LlamaToken> {
+        match text {
+            "" => Vec::new(),
+            _ => self.weights.vocab().tokenize(text.as_bytes(), false, false),
+        }
+    }
+
+    pub(crate) fn tokens_starting_with(&self, text: &[u8]) -> &[LlamaToken] {
+        let rest = &self.alphabet[self.alphabet.partition_point(|&it| self.piece(it) < text)..];
+        &rest[..rest.partition_point(|&token| self.piece(token).starts_with(text))]
+    }
+}
+
+/// The error follows the model's name.
+fn chat_template(weights: &LlamaModel, bos: &str, eos: &str) -> Result<ChatTemplate, String> {
+    let source = weights.chat_template(None).map_err(
+        |_| "has no chat template; choose an instruction-tuned model, or use this one only for Tab",
+    )?;
+    ChatTemplate::new(&source.as_c_str().to_string_lossy(), bos, eos).map_err(|error| {
+        format!("has a chat template that cannot be used ({error:#}); choose another model")
+    })
 }

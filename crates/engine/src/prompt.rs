@@ -1,13 +1,15 @@
-//! Turns a conversation into the tokens that the model was trained to expect.
+//! Turns a conversation, or a text to complete, into the tokens that the model was trained to expect.
 //!
-//! Invariant: only the chat template can produce a control token. Text from a request stays text.
+//! Invariant: only a template or a marker can produce a control token. A request's text stays text.
 
+mod completion;
 mod hermes;
 mod template;
 mod tokenizer;
 
 use serde_json::Value as Json;
 
+pub(crate) use self::completion::{Document, Related, Segment};
 pub use self::hermes::{CALL_CLOSE, CALL_OPEN};
 pub use self::template::ChatTemplate;
 pub(crate) use self::tokenizer::Tokenizer;

@@ -77,8 +77,9 @@ impl ReplyParser {
     }
 
     /// The text that was held back. An unfinished call or character is dropped.
-    pub fn finish(self) -> Option<Part> {
-        (self.state == State::Text && !self.held.is_empty()).then_some(Part::Text(self.held))
+    pub fn finish(&mut self) -> Option<Part> {
+        let held = std::mem::take(&mut self.held);
+        (self.state == State::Text && !held.is_empty()).then_some(Part::Text(held))
     }
 
     fn advance(&mut self, character: char) -> Option<Part> {

@@ -11,12 +11,35 @@ use indicatif::DecimalBytes;
 use serde::Deserialize;
 
 use crate::convert::{self, Checkpoint, read_json};
+use crate::generate::Role;
 use crate::report::Reporter;
 
+/// The model to use when none is named.
+struct Preset {
+    repository: &'static str,
+    file: &'static str,
+    /// For hubs that lack it.
+    fallback: &'static str,
+    warning: &'static str,
+}
+
 /// Apache-2.0, trained to call tools, and answers without a long spell of thinking first.
-const DEFAULT_REPOSITORY: &str = "unsloth/Qwen3-4B-Instruct-2507-GGUF";
-const DEFAULT_FILE: &str = "Qwen3-4B-Instruct-2507-Q4_K_M.gguf";
-const FALLBACK: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+const GENERAL: Preset = Preset {
+    repository: "unsloth/Qwen3-4B-Instruct-2507-GGUF",
+    file: "Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
+    fallback: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    warning: "It manages only small edits; for more, use a hosted model or a larger local one.",
+};
+
+/// Apache-2.0, trained to fill in the middle, and small enough for a processor to keep up with
+/// typing. Its 1.5B sibling guesses better, but takes three times as long.
+const TAB: Preset = Preset {
+    repository: "ggml-org/Qwen2.5-Coder-0.5B-Q8_0-GGUF",
+    file: "qwen2.5-coder-0.5b-q8_0.gguf",
+    fallback: "HuggingFaceTB/SmolLM2-135M-Instruct",
+    warning: "It sees only the text before the cursor; for better suggestions, give a code model \
+              the role \"tab\".",
+};
 
 const SINGLE_WEIGHTS: &str = "model.safetensors";
 const WEIGHTS_INDEX: &str = "model.safetensors.index.json";
@@ -27,10 +50,17 @@ pub struct ModelFile {
     pub path: PathBuf,
 }
 
-pub async fn obtain(hub: &Hub, model: Option<&str>, reporter: &Reporter) -> Result<ModelFile> {
+pub async fn obtain(
+    hub: &Hub,
+    model: Option<&str>,
+    role: Role,
+    reporter: &Reporter,
+) -> Result<ModelFile> {
     let name = match model {
         Some(model) => model.to_owned(),
-        None => choose_default(hub, reporter).await?,
+        None => {
+            choose_default(hub, if role == Role::Tab { TAB } else { GENERAL }, reporter).await?
+        }
     };
     let path = if Path::new(&name).is_file() {
         PathBuf::from(&name)
@@ -43,20 +73,20 @@ pub async fn obtain(hub: &Hub, model: Option<&str>, reporter: &Reporter) -> Resu
     Ok(ModelFile { name, path })
 }
 
-async fn choose_default(hub: &Hub, reporter: &Reporter) -> Result<String> {
-    let reason = match hub.size(DEFAULT_REPOSITORY, DEFAULT_FILE).await {
-        Ok(_) => return Ok(format!("{DEFAULT_REPOSITORY}/{DEFAULT_FILE}")),
+async fn choose_default(hub: &Hub, preset: Preset, reporter: &Reporter) -> Result<String> {
+    let Preset { repository, file, fallback, warning } = preset;
+    let reason = match hub.size(repository, file).await {
+        Ok(_) => return Ok(format!("{repository}/{file}")),
         Err(HubError::NotFound { .. }) => "This model hub lacks",
-        Err(error) if error.is_out_of_reach() && hub.cached(FALLBACK, SINGLE_WEIGHTS).is_some() => {
+        Err(error) if error.is_out_of_reach() && hub.cached(fallback, SINGLE_WEIGHTS).is_some() => {
             "The model hub cannot be reached for"
         }
         Err(error) => return Err(error.into()),
     };
     reporter.notice(format!(
-        "{reason} the default model, {DEFAULT_REPOSITORY}, so {FALLBACK} is used instead. It \
-         manages only small edits; for more, use a hosted model or a larger local one."
+        "{reason} the default model, {repository}, so {fallback} is used instead. {warning}"
     ));
-    Ok(FALLBACK.to_owned())
+    Ok(fallback.to_owned())
 }
 
 async fn fetch_gguf(hub: &Hub, name: &str, reporter: &Reporter) -> Result<PathBuf> {

@@ -36,6 +36,8 @@ pub struct Ready {
     pub profile: Profile,
     /// In tokens, if it is known.
     pub window: Option<u32>,
+    /// Whether the model has tokens for filling in the middle. Only the engine says.
+    pub fills_middle: Option<bool>,
     /// Keeps the engine from stopping as idle.
     _lease: Option<Lease>,
 }
@@ -140,7 +142,8 @@ impl Deployment {
         let profile = self.settings.profile.or(by_size).unwrap_or(Profile::Standard);
         let window = lease.as_ref().map(|lease| lease.info.context_tokens);
         let window = window.or(self.settings.context_tokens.map(|it| it.get()));
-        Ready { target, profile, window, _lease: lease }
+        let fills_middle = lease.as_ref().map(|lease| lease.info.fills_middle);
+        Ready { target, profile, window, fills_middle, _lease: lease }
     }
 
     /// Refuses a prompt that is too long, where the server might silently drop its start.

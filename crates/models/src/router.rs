@@ -98,7 +98,7 @@ impl Router {
         Ok(pool)
     }
 
-    /// Every name that [`Self::pool_named`] takes.
+    /// The names that [`Self::pool_named`] takes, less Tab's default until it has been used.
     pub async fn model_names(&self) -> Vec<String> {
         self.names(|_| true).await
     }
@@ -140,15 +140,17 @@ impl Router {
         join_all(engines.iter().map(|engine| engine.shutdown())).await;
     }
 
-    /// Those in the settings, and the one that was found if none of them serves the agent.
+    /// Those in the settings, and the one that was found if none of them serves the agent. Tab's
+    /// default is among them once Tab has been used.
     pub(crate) async fn deployments(&self) -> Vec<Arc<Deployment>> {
-        let (mut deployments, discovery) = {
+        let (mut deployments, discovery, tab) = {
             let roster = self.roster.lock();
-            (roster.configured.clone(), roster.discovery.clone())
+            (roster.configured.clone(), roster.discovery.clone(), roster.tab.clone())
         };
         if let Some(discovery) = discovery {
             deployments.push(discovery.find(self.environment(), self.transport()).await);
         }
+        deployments.extend(tab.filter(|(_, engine)| engine.has_been_started()).map(|tab| tab.0));
         deployments
     }
 
@@ -166,6 +168,9 @@ impl Router {
         if own.is_empty() && matches!(role, Role::Agent | Role::Apply | Role::Summary) {
             own = self.deployments().await;
             own.retain(|deployment| deployment.settings.roles.contains(&Role::Agent));
+        }
+        if own.is_empty() && role == Role::Tab {
+            own.extend(self.roster.lock().tab.clone().map(|tab| tab.0));
         }
         own
     }
@@ -186,13 +191,16 @@ impl Router {
     }
 
     async fn names(&self, keep: impl Fn(&settings::Deployment) -> bool) -> Vec<String> {
-        let mut names = Vec::new();
+        let (mut names, all) = (Vec::new(), self.deployments().await);
+        let is_listed = |deployment: &Arc<Deployment>| {
+            keep(&deployment.settings) && all.iter().any(|it| it.settings == deployment.settings)
+        };
         for role in Role::ALL.into_iter().filter(|&role| role != Role::EmbedEarlier) {
-            if self.serving(role).await.iter().any(|deployment| keep(&deployment.settings)) {
+            if self.serving(role).await.iter().any(is_listed) {
                 names.push(role.name().to_owned());
             }
         }
-        for deployment in self.deployments().await.iter().filter(|it| keep(&it.settings)) {
+        for deployment in all.iter().filter(|it| keep(&it.settings)) {
             let ModelChoice { deployment, model, .. } = deployment.choice();
             for name in [model, deployment] {
                 if !names.contains(&name) {
@@ -209,7 +217,7 @@ fn can_do(settings: &settings::Deployment, work: Work) -> bool {
         settings.roles.iter().any(|role| !matches!(role, Role::Embed | Role::EmbedEarlier));
     match work {
         Work::Chat => writes,
-        Work::Completion => writes && settings.api == Api::Openai,
+        Work::Completion => writes && matches!(settings.api, Api::Openai | Api::Engine),
         Work::Embedding => settings.embeds(),
     }
 }

@@ -23,7 +23,9 @@ impl ApiError {
     }
 
     pub fn no_route() -> Self {
-        let message = "the engine serves /v1/chat/completions, /v1/models and /healthz".to_owned();
+        let message =
+            "the engine serves /v1/chat/completions, /v1/completions, /v1/models and /healthz"
+                .to_owned();
         Self { status: StatusCode::NOT_FOUND, code: "unknown_url", message }
     }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::generate::{Format, Refusal, Sampling, Task};
+use crate::generate::{Format, Manner, Priority, Refusal, Sampling, Task};
 use crate::prompt::{Call, Message, Role, Tool};
 
 const MAX_PREDICTION_BYTES: usize = 1 << 20;
@@ -20,6 +20,15 @@ pub(super) struct ChatRequest {
     response_format: Option<ResponseFormat>,
     max_tokens: Option<NonZeroUsize>,
     max_completion_tokens: Option<NonZeroUsize>,
+    logprobs: Option<bool>,
+    top_logprobs: Option<usize>,
+    #[serde(flatten)]
+    pub options: Options,
+}
+
+/// The fields that a chat shares with a completion.
+#[derive(Deserialize)]
+pub(super) struct Options {
     temperature: Option<f32>,
     top_p: Option<f32>,
     seed: Option<i64>,
@@ -27,8 +36,6 @@ pub(super) struct ChatRequest {
     prediction: Option<Prediction>,
     /// Our own field.
     speculate: Option<bool>,
-    logprobs: Option<bool>,
-    top_logprobs: Option<usize>,
     n: Option<u32>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
@@ -117,16 +124,18 @@ struct StreamOptions {
     include_usage: Option<bool>,
 }
 
-impl ChatRequest {
-    pub fn streams(&self) -> bool {
-        self.stream == Some(true)
+pub(super) enum Delivery {
+    Whole,
+    Stream { with_usage: bool },
+}
+
+impl Options {
+    pub fn delivery(&self) -> Delivery {
+        let with_usage = self.stream_options.as_ref().and_then(|it| it.include_usage) == Some(true);
+        if self.stream == Some(true) { Delivery::Stream { with_usage } } else { Delivery::Whole }
     }
 
-    pub fn wants_usage(&self) -> bool {
-        self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
-    }
-
-    pub fn into_task(mut self) -> Result<Task, Refusal> {
+    pub fn into_manner(self) -> Result<Manner, Refusal> {
         require(self.n.is_none_or(|n| n == 1), "`n` must be 1; send several requests for more")?;
         let sampling = Sampling {
             temperature: self.temperature.unwrap_or(0.0),
@@ -135,7 +144,25 @@ impl ChatRequest {
         };
         require((0.0..=2.0).contains(&sampling.temperature), "`temperature` must be from 0 to 2")?;
         require((0.0..=1.0).contains(&sampling.top_p), "`top_p` must be from 0 to 1")?;
+        let prediction = self.prediction.map(|it| it.content.into_text()).unwrap_or_default();
+        require(prediction.len() <= MAX_PREDICTION_BYTES, "`prediction` is over 1 MiB; send less")?;
+        Ok(Manner {
+            sampling,
+            stops: match self.stop {
+                None => Vec::new(),
+                Some(Stop::One(stop)) => vec![stop],
+                Some(Stop::Several(stops)) => stops,
+            },
+            max_tokens: None,
+            prediction: (self.speculate != Some(false)).then_some(prediction),
+            scores: None,
+            priority: Priority::Normal,
+        })
+    }
+}
 
+impl ChatRequest {
+    pub fn into_task(mut self) -> Result<(Task, Manner), Refusal> {
         let tools: Vec<_> = self.tools.take().into_iter().flatten().map(|t| t.function).collect();
         let format = self.format(&tools)?;
         let mut messages: Vec<_> = self.messages.into_iter().map(Message::from).collect();
@@ -145,25 +172,15 @@ impl ChatRequest {
             prefill.as_ref().is_none_or(|message| message.calls.is_empty()),
             "the last message has tool calls; add a `tool` message with each one's result",
         )?;
-        let prediction = self.prediction.map(|it| it.content.into_text()).unwrap_or_default();
-        require(prediction.len() <= MAX_PREDICTION_BYTES, "`prediction` is over 1 MiB; send less")?;
         let alternatives = self.top_logprobs.unwrap_or(0);
         require(alternatives <= MAX_TOP_LOGPROBS, "`top_logprobs` must be from 0 to 20")?;
-        Ok(Task {
+        let manner = Manner {
             scores: (self.logprobs == Some(true)).then_some(alternatives),
-            prediction: (self.speculate != Some(false)).then_some(prediction),
-            messages,
-            prefill: prefill.map(|message| message.content).unwrap_or_default(),
-            tools,
-            format,
-            sampling,
-            stops: match self.stop {
-                None => Vec::new(),
-                Some(Stop::One(stop)) => vec![stop],
-                Some(Stop::Several(stops)) => stops,
-            },
             max_tokens: self.max_completion_tokens.or(self.max_tokens).map(NonZeroUsize::get),
-        })
+            ..self.options.into_manner()?
+        };
+        let prefill = prefill.map(|message| message.content).unwrap_or_default();
+        Ok((Task { messages, prefill, tools, format }, manner))
     }
 
     /// A demand for a call outranks `response_format`, which outranks an optional call.

@@ -25,16 +25,25 @@ pub(super) struct Completion {
     events: UnboundedReceiver<Event>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Chat,
+    /// A legacy completion.
+    Text,
+}
+
 struct Envelope {
+    form: Form,
     id: String,
     created: u64,
     model: &'static str,
 }
 
 impl Completion {
-    pub fn new(model: &'static str, events: UnboundedReceiver<Event>) -> Self {
+    pub fn new(model: &'static str, form: Form, events: UnboundedReceiver<Event>) -> Self {
         let created = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        Self { envelope: Envelope { id: new_id("chatcmpl-"), created, model }, events }
+        let id = new_id(if form == Form::Chat { "chatcmpl-" } else { "cmpl-" });
+        Self { envelope: Envelope { form, id, created, model }, events }
     }
 
     pub async fn collect(mut self) -> Result<Response, ApiError> {
@@ -55,8 +64,7 @@ impl Completion {
         if !calls.is_empty() {
             message["tool_calls"] = calls.into();
         }
-        let mut choices =
-            json!([{ "index": 0, "message": message, "finish_reason": finish_reason }]);
+        let mut choices = self.envelope.choices("message", message, Some(finish_reason));
         if !scores.is_empty() {
             choices[0]["logprobs"] = json!({ "content": scores });
         }
@@ -68,7 +76,8 @@ impl Completion {
     /// A stream that fails has an `error` event and no `[DONE]`.
     pub fn stream(self, with_usage: bool) -> Response {
         let Self { envelope, events } = self;
-        let first = envelope.chunk(json!({ "role": "assistant", "content": "" }), None);
+        let opening = json!({ "role": "assistant", "content": "" });
+        let first = (envelope.form == Form::Chat).then(|| envelope.chunk(opening, None));
         let mut calls = 0;
         let rest = UnboundedReceiverStream::new(events).flat_map(move |event| {
             stream::iter(match event {
@@ -86,7 +95,7 @@ impl Completion {
                 Event::Failed(message) => vec![ApiError::failed(message).body().to_string()],
             })
         });
-        let events = stream::iter([first])
+        let events = stream::iter(first)
             .chain(rest)
             .map(|data| Ok::<_, Infallible>(sse::Event::default().data(data)));
         Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)).into_response()
@@ -95,13 +104,22 @@ impl Completion {
 
 impl Envelope {
     fn wrap(&self, object: &str, choices: Json) -> Json {
-        let Self { id, created, model } = self;
+        let Self { form, id, created, model } = self;
+        let object = if *form == Form::Chat { object } else { "text_completion" };
         json!({ "id": id, "object": object, "created": created, "model": model, "choices": choices })
     }
 
+    /// A legacy completion has the message's text in place of the message.
+    fn choices(&self, key: &str, message: Json, finish_reason: Option<&str>) -> Json {
+        let (key, value) = match self.form {
+            Form::Chat => (key, message),
+            Form::Text => ("text", message["content"].as_str().unwrap_or_default().into()),
+        };
+        json!([{ "index": 0, key: value, "finish_reason": finish_reason }])
+    }
+
     fn chunk(&self, delta: Json, finish_reason: Option<&str>) -> String {
-        let choices = json!([{ "index": 0, "delta": delta, "finish_reason": finish_reason }]);
-        self.wrap("chat.completion.chunk", choices).to_string()
+        self.wrap("chat.completion.chunk", self.choices("delta", delta, finish_reason)).to_string()
     }
 
     /// Apart from the token's text, which may be held back as the start of a stop or a call.

@@ -36,11 +36,18 @@ struct Place {
 pub(super) type Guess = (LlamaToken, usize);
 
 impl Drafter {
-    pub fn new(model: &'static Model, prompt: &[LlamaToken], prediction: String) -> Self {
+    /// The next token begins with `owed`, which comes before the reply and so before `prediction`.
+    pub fn new(
+        model: &'static Model,
+        prompt: &[LlamaToken],
+        owed: &[u8],
+        prediction: String,
+    ) -> Self {
         let written = prompt.iter().flat_map(|&token| model.piece(token)).copied().collect();
         let start = Place { in_prediction: true, offset: 0, matched: START_MATCH_BYTES };
         let place = Some(start).filter(|_| !prediction.is_empty());
-        Self { model, prediction: prediction.into_bytes(), written, place, anchor: place }
+        let prediction = [owed, prediction.as_bytes()].concat();
+        Self { model, prediction, written, place, anchor: place }
     }
 
     pub fn advance(&mut self, token: LlamaToken) {

@@ -3,19 +3,24 @@
 use llama_cpp_2::token::LlamaToken;
 use serde_json::Value as Json;
 
-use super::grammar;
+use super::healing::Healing;
 use super::sampler::{Sampler, Sampling};
+use super::{Outcome, Priority, grammar};
 use crate::model::Model;
-use crate::prompt::{CALL_OPEN, Message, Tool};
+use crate::prompt::{CALL_OPEN, Document, Message, Tool};
 use crate::reply::{Calls, ReplyParser};
 
-/// What a request asks for, free of the wire format.
+/// What a chat request asks for, free of the wire format.
 pub(crate) struct Task {
     pub messages: Vec<Message>,
     /// The start of the reply, which is continued and not repeated.
     pub prefill: String,
     pub tools: Vec<Tool>,
     pub format: Format,
+}
+
+/// How the reply is to be written, for any kind of request.
+pub(crate) struct Manner {
     pub sampling: Sampling,
     pub stops: Vec<String>,
     pub max_tokens: Option<usize>,
@@ -23,6 +28,7 @@ pub(crate) struct Task {
     pub prediction: Option<String>,
     /// Asks for each token's probability, and for this many of the likeliest in its place.
     pub scores: Option<usize>,
+    pub priority: Priority,
 }
 
 pub(crate) enum Format {
@@ -41,8 +47,8 @@ pub(crate) enum Refusal {
     #[error("{0}")]
     Invalid(String),
     #[error(
-        "this model's maximum context length is {limit} tokens, and the messages take {tokens}, \
-         leaving no room for a reply; shorten them"
+        "this model's maximum context length is {limit} tokens, and the prompt takes {tokens}, \
+         leaving no room for a reply; shorten it"
     )]
     TooLong { tokens: usize, limit: usize },
     #[error("too many requests are waiting for the model; try again shortly")]
@@ -50,7 +56,13 @@ pub(crate) enum Refusal {
 }
 
 pub(crate) struct Job {
-    pub(super) prompt: Vec<LlamaToken>,
+    /// The prompt, and the reply so far.
+    pub(super) tokens: Vec<LlamaToken>,
+    /// Until the reply's first token has been chosen.
+    pub(super) healing: Option<Healing>,
+    pub(super) has_begun: bool,
+    pub(super) outcome: Outcome,
+    pub(super) priority: Priority,
     pub(super) sampler: Sampler,
     pub(super) parser: ReplyParser,
     pub(super) max_tokens: usize,
@@ -59,12 +71,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub fn prepare(model: &'static Model, task: Task) -> Result<Self, Refusal> {
+    pub fn chat(model: &'static Model, task: Task, manner: Manner) -> Result<Self, Refusal> {
+        let template = model.template.as_ref().map_err(|cause| Refusal::Invalid(cause.clone()))?;
         let escape = |text: &str| model.tokenizer.escape(text);
-        let mut text =
-            model.template.render(&task.messages, &task.tools, &escape).map_err(|e| {
-                Refusal::Invalid(format!("the model's chat template rejects these messages: {e}"))
-            })?;
+        let mut text = template.render(&task.messages, &task.tools, &escape).map_err(|e| {
+            Refusal::Invalid(format!("the model's chat template rejects these messages: {e}"))
+        })?;
         text += &escape(&task.prefill);
         let calls = match task.format {
             Format::Text | Format::Json(_) => Calls::Never,
@@ -76,16 +88,12 @@ impl Job {
             text += &format!("{CALL_OPEN}\n");
         }
 
-        let mut prompt = model.tokenizer.tokenize(&model.weights.vocab(), &text);
-        let (tokens, limit) = (prompt.len(), model.context_tokens as usize);
-        if tokens >= limit {
-            return Err(Refusal::TooLong { tokens, limit });
-        }
+        let prompt = model.tokenizer.tokenize(&model.weights.vocab(), &text);
         if prompt.is_empty() {
             return Err(Refusal::Invalid("the messages are empty".to_owned()));
         }
-
-        let mut sampler = Sampler::new(model, task.sampling);
+        let mut job = Self::new(model, prompt, manner, calls)?;
+        let Self { tokens: prompt, sampler, .. } = &mut job;
         match &task.format {
             Format::Text => {}
             Format::Json(schema) => {
@@ -105,15 +113,45 @@ impl Job {
             && task.prefill.as_bytes().ends_with(model.piece(last))
         {
             prompt.pop();
-            sampler.begin_with(last);
+            sampler.begin_with(model.piece(last).to_vec());
+            job.outcome.prompt_tokens -= 1;
+        }
+        Ok(job)
+    }
+
+    pub fn completion(
+        model: &'static Model,
+        document: Document,
+        manner: Manner,
+    ) -> Result<Self, Refusal> {
+        let (mut prompt, text) = document.lay_out(model)?;
+        let healing = Healing::append(model, &mut prompt, &text);
+        let mut job = Self::new(model, prompt, manner, Calls::Never)?;
+        job.sampler.end_at_any_control_token();
+        Ok(Self { healing, ..job })
+    }
+
+    fn new(
+        model: &'static Model,
+        prompt: Vec<LlamaToken>,
+        manner: Manner,
+        calls: Calls,
+    ) -> Result<Self, Refusal> {
+        let (tokens, limit) = (prompt.len(), model.context_for(manner.priority.role()) as usize);
+        if tokens >= limit {
+            return Err(Refusal::TooLong { tokens, limit });
         }
         Ok(Self {
-            prompt,
-            sampler,
-            prediction: task.prediction,
-            scores: task.scores,
-            parser: ReplyParser::new(task.stops, calls),
-            max_tokens: task.max_tokens.unwrap_or(usize::MAX).min(limit - tokens),
+            tokens: prompt,
+            healing: None,
+            has_begun: false,
+            outcome: Outcome { prompt_tokens: tokens, ..Outcome::default() },
+            priority: manner.priority,
+            sampler: Sampler::new(model, manner.sampling),
+            prediction: manner.prediction,
+            scores: manner.scores,
+            parser: ReplyParser::new(manner.stops, calls),
+            max_tokens: manner.max_tokens.unwrap_or(usize::MAX).min(limit - tokens),
         })
     }
 }

@@ -27,7 +27,8 @@ pub(super) struct Sampler {
     chooser: LlamaSampler,
     constraint: Constraint,
     /// Text that the next token must begin with, and that the client already has.
-    owed: &'static [u8],
+    owed: Vec<u8>,
+    ends_at_controls: bool,
 }
 
 enum Constraint {
@@ -52,7 +53,13 @@ impl Sampler {
                 LlamaSampler::dist(seed % u32::MAX),
             ])
         };
-        Self { model, chooser, constraint: Constraint::None, owed: &[] }
+        Self {
+            model,
+            chooser,
+            constraint: Constraint::None,
+            owed: Vec::new(),
+            ends_at_controls: false,
+        }
     }
 
     /// Holds the reply to `grammar`, of which `prefill` is the part already written.
@@ -76,12 +83,26 @@ impl Sampler {
         matches!(self.constraint, Constraint::Grammar(_))
     }
 
-    /// Makes the first token `token`, or a longer one that starts with its text.
-    pub fn begin_with(&mut self, token: LlamaToken) {
-        self.owed = self.model.piece(token);
+    /// Makes the first token one that starts with `text`.
+    pub fn begin_with(&mut self, text: Vec<u8>) {
+        self.owed = text;
     }
 
-    /// The token that follows the last pass's token at `position` (-1 for its last), and the bytes that it adds to the reply.
+    pub fn owed(&self) -> &[u8] {
+        &self.owed
+    }
+
+    /// Base models go on to another file or another gap, and name few tokens as ends.
+    pub fn end_at_any_control_token(&mut self) {
+        self.ends_at_controls = true;
+    }
+
+    pub fn is_end(&self, token: LlamaToken) -> bool {
+        let vocab = self.model.weights.vocab();
+        vocab.is_eog(token) || (self.ends_at_controls && vocab.is_control(token))
+    }
+
+    /// The token that follows the last pass's token at `position`, and the bytes that it adds to the reply.
     pub fn next(
         &mut self,
         context: &LlamaContext<'_>,
@@ -105,7 +126,12 @@ impl Sampler {
     }
 
     fn remove_forbidden(&mut self, candidates: &mut LlamaTokenDataArray) {
-        let added = |token: &LlamaTokenData| self.model.piece(token.id()).strip_prefix(self.owed);
+        let (model, owed) = (self.model, &self.owed[..]);
+        let added = |token: &LlamaTokenData| {
+            // A control token may be spelt like the text that is owed, but is not that text.
+            let is_text = || owed.is_empty() || !model.weights.vocab().is_control(token.id());
+            model.piece(token.id()).strip_prefix(owed).filter(|_| is_text())
+        };
         match &mut self.constraint {
             Constraint::None => candidates.data.retain(|token| added(token).is_some()),
             // The grammar starts with the next token, so this one must add nothing that it would

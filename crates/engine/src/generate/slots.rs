@@ -4,6 +4,7 @@
 //! the cells of a common prefix, so forking one costs no memory and no computation.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use llama_cpp_2::DecodeError;
@@ -12,6 +13,7 @@ use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::token::LlamaToken;
 
+use super::Role;
 use super::interrupt::Interrupt;
 use crate::model::Model;
 
@@ -19,13 +21,15 @@ use crate::model::Model;
 const CPU_PASS_TOKENS: usize = 64;
 const GPU_PASS_TOKENS: usize = 256;
 const SLOTS: usize = 8;
+/// What `llama_decode` returns when its callback has stopped it.
+const ABORTED: i32 = 2;
+/// Tab goes back to a prompt that it has left, so it forks a sequence rather than cut more from it.
+const TAB_MAX_CUT: usize = 64;
 
-/// Which tokens of a pass get logits.
-#[derive(PartialEq)]
-pub(super) enum Logits {
-    Last,
-    All,
-}
+/// The job's client has left, or a more urgent job has come. The sequence is as it was.
+#[derive(Debug, thiserror::Error)]
+#[error("the pass was interrupted")]
+pub(super) struct Interrupted;
 
 pub(super) struct Slots {
     context: LlamaContext<'static>,
@@ -35,7 +39,7 @@ pub(super) struct Slots {
     slots: [Slot; SLOTS],
     current: usize,
     clock: u64,
-    /// False for recurrent models, whose state can only move forwards.
+    role: Role,
     can_rewind: bool,
 }
 
@@ -46,12 +50,18 @@ struct Slot {
 }
 
 impl Slots {
-    pub fn new(model: &'static Model, threads: u16, interrupt: &'static Interrupt) -> Result<Self> {
+    pub fn new(
+        model: &'static Model,
+        threads: u16,
+        role: Role,
+        interrupt: &'static Interrupt,
+    ) -> Result<Self> {
         let has_gpu = model.backend.supports_gpu_offload();
         let pass_tokens = if has_gpu { GPU_PASS_TOKENS } else { CPU_PASS_TOKENS };
+        let tokens = model.context_for(role);
         let params = interrupt
             .install(LlamaContextParams::default())
-            .with_n_ctx(NonZeroU32::new(model.context_tokens))
+            .with_n_ctx(NonZeroU32::new(tokens))
             .with_n_batch(pass_tokens as u32)
             .with_n_ubatch(pass_tokens as u32)
             .with_n_seq_max(SLOTS as u32)
@@ -59,9 +69,10 @@ impl Slots {
             .with_swa_full(true)
             .with_n_threads(threads.into())
             .with_n_threads_batch(threads.into());
-        let context = model.weights.new_context(&model.backend, params).with_context(|| {
-            format!("cannot make room for {} tokens; lower the context", model.context_tokens)
-        })?;
+        let context = model
+            .weights
+            .new_context(&model.backend, params)
+            .with_context(|| format!("cannot make room for {tokens} tokens; lower the context"))?;
         Ok(Self {
             context,
             batch: LlamaBatch::new(pass_tokens, 1),
@@ -70,29 +81,29 @@ impl Slots {
             slots: Default::default(),
             current: 0,
             clock: 0,
-            can_rewind: !model.weights.is_recurrent() && !model.weights.is_hybrid(),
+            role,
+            can_rewind: model.can_rewind(),
         })
     }
 
-    /// Holds the logits that follow the latest [`Self::extend`].
+    /// Holds the logits that follow the latest pass.
     pub fn context(&self) -> &LlamaContext<'static> {
         &self.context
     }
 
-    /// Makes the longest known prefix of `prompt` the current sequence, and returns its length.
-    pub fn resume(&mut self, prompt: &[LlamaToken]) -> Result<usize> {
-        // The last token is always evaluated, since logits are not kept.
-        let reusable = &prompt[..prompt.len().saturating_sub(1)];
+    /// Makes the longest known prefix of `reusable` the current sequence, and returns its length.
+    pub fn resume(&mut self, reusable: &[LlamaToken]) -> Result<usize> {
         let (best, shared) = (0..SLOTS)
             .map(|slot| (slot, self.shared(slot, reusable)))
             .max_by_key(|&(slot, shared)| (shared, std::cmp::Reverse(self.len(slot))))
             .unwrap_or_default();
 
-        if shared > 0 && shared * 2 >= self.len(best) {
+        let max_cut = if self.role == Role::Tab { shared.min(TAB_MAX_CUT) } else { shared };
+        if shared > 0 && self.len(best) - shared <= max_cut {
             self.current = best;
             self.truncate(best, shared)?;
         } else {
-            // Most of that slot is another prompt, which may come back.
+            // Much of that slot is another prompt, which may come back.
             let others = (0..SLOTS).filter(|&slot| slot != best);
             self.current = others.min_by_key(|&slot| self.worth(slot)).unwrap_or_default();
             self.truncate(self.current, 0)?;
@@ -111,35 +122,47 @@ impl Slots {
         self.pass_tokens
     }
 
-    /// Evaluates up to [`Self::pass_tokens`] more tokens of the current sequence. If the client
-    /// leaves first, it fails and the sequence stays as it was.
-    pub fn extend(&mut self, tokens: &[LlamaToken], logits: Logits) -> Result<()> {
+    /// Reads the rest of `prompt`, which the current sequence begins, in one pass. So many of its
+    /// last tokens get logits.
+    pub fn read(&mut self, prompt: &[LlamaToken], with_logits: usize) -> Result<()> {
+        ensure!(!self.interrupt.is_due(), Interrupted);
+        let (interrupt, rest) = (self.interrupt, &prompt[self.len(self.current)..]);
+        interrupt.protect(&prompt[..prompt.len() - with_logits], || self.pass(rest, with_logits))
+    }
+
+    /// Adds up to [`Self::pass_tokens`] tokens to the current sequence, each with its logits.
+    pub fn extend(&mut self, tokens: &[LlamaToken]) -> Result<()> {
         // A GPU can't be stopped within a pass.
-        ensure!(!self.interrupt.is_due(), "the client left");
+        ensure!(!self.interrupt.is_due(), Interrupted);
+        self.pass(tokens, tokens.len())
+    }
+
+    /// Takes back all but so many of the current sequence's tokens.
+    pub fn keep(&mut self, length: usize) -> Result<()> {
+        if length < self.len(self.current) { self.truncate(self.current, length) } else { Ok(()) }
+    }
+
+    pub fn paused(&self) -> Duration {
+        self.interrupt.paused()
+    }
+
+    fn pass(&mut self, tokens: &[LlamaToken], with_logits: usize) -> Result<()> {
         let start = self.len(self.current);
         self.batch.clear();
         for (offset, &token) in tokens.iter().enumerate() {
-            let is_wanted = logits == Logits::All || offset + 1 == tokens.len();
+            let is_wanted = offset + with_logits >= tokens.len();
             self.batch.add(token, (start + offset) as i32, &[self.current as i32], is_wanted)?;
         }
         while let Err(error) = self.context.decode(&mut self.batch) {
             if error != DecodeError::NoKvCacheSlot || !self.evict()? {
-                let is_intact = self.can_rewind && self.interrupt.is_due();
-                self.truncate(self.current, if is_intact { start } else { 0 })?;
+                let is_aborted = error == DecodeError::Unknown(ABORTED);
+                self.truncate(self.current, if is_aborted && self.can_rewind { start } else { 0 })?;
+                ensure!(!is_aborted, Interrupted);
                 return Err(error).context("llama.cpp could not run the model");
             }
         }
         self.slots[self.current].tokens.extend_from_slice(tokens);
         Ok(())
-    }
-
-    pub fn can_rewind(&self) -> bool {
-        self.can_rewind
-    }
-
-    /// Takes back the current sequence's last tokens.
-    pub fn retract(&mut self, count: usize) -> Result<()> {
-        self.truncate(self.current, self.len(self.current) - count)
     }
 
     /// Shortens the stalest other sequence from its end, since beginnings are what recur.

@@ -49,7 +49,11 @@ impl Engine {
     }
 
     pub async fn with_options(options: &[&str]) -> Self {
-        let mut child = supervised(&[&["--model", MODEL], options].concat()).spawn().unwrap();
+        Self::of(&mut supervised(&[&["--model", MODEL], options].concat())).await
+    }
+
+    pub async fn of(command: &mut Command) -> Self {
+        let mut child = command.spawn().unwrap();
         let info = match startup(&mut child).await.pop() {
             Some(EngineEvent::Ready(info)) => info,
             other => panic!("the engine did not start: {other:?}"),
@@ -57,8 +61,10 @@ impl Engine {
         Self { child, info, client: Client::builder().no_proxy().build().unwrap() }
     }
 
+    /// A request with a `prompt` is for a completion, and any other for a chat.
     pub async fn post(&self, request: &Value) -> Response {
-        let url = format!("{}/chat/completions", self.info.base_url);
+        let route = if request["prompt"].is_null() { "chat/completions" } else { "completions" };
+        let url = format!("{}/{route}", self.info.base_url);
         self.client.post(url).bearer_auth(KEY).body(request.to_string()).send().await.unwrap()
     }
 
@@ -106,7 +112,7 @@ impl Reply {
     fn add(&mut self, choice: &Value, key: &str) {
         let message = &choice[key];
         self.logprobs.extend(choice["logprobs"]["content"].as_array().cloned().unwrap_or_default());
-        self.text += message["content"].as_str().unwrap_or_default();
+        self.text += message["content"].as_str().or(choice["text"].as_str()).unwrap_or_default();
         self.finish += choice["finish_reason"].as_str().unwrap_or_default();
         for call in message["tool_calls"].as_array().into_iter().flatten() {
             let field = |name: &str| call["function"][name].as_str().unwrap();
@@ -130,6 +136,10 @@ pub async fn json_of(response: Response) -> Value {
 
 pub fn ask(question: &str, max_tokens: u32) -> Value {
     json!({ "messages": [{ "role": "user", "content": question }], "max_tokens": max_tokens })
+}
+
+pub fn complete(prompt: impl Into<Value>, max_tokens: u32) -> Value {
+    json!({ "prompt": prompt.into(), "max_tokens": max_tokens, "priority": "tab" })
 }
 
 pub fn with(request: &Value, fields: Value) -> Value {

@@ -99,6 +99,13 @@ async fn a_hub_that_lacks_the_default_leads_to_the_fallback() {
 }
 
 #[tokio::test]
+async fn tab_has_a_default_and_a_fallback_of_its_own() {
+    let (notices, failure) = failed_start(&["--tab"], hub_answering(StatusCode::FORBIDDEN)).await;
+    assert!(notices.contains("Qwen2.5-Coder-0.5B"), "{notices}");
+    assert!(failure.contains(&format!("from {MODEL}")), "{failure}");
+}
+
+#[tokio::test]
 async fn a_broken_hub_leads_to_the_fallback_only_if_that_is_cached() {
     let (notices, failure) = failed_start(&[], hub_answering(StatusCode::BAD_GATEWAY)).await;
     assert_eq!(notices, "[]");

@@ -30,6 +30,8 @@ const DEATH_WINDOW: Duration = Duration::from_mins(2);
 pub struct Spec {
     pub model: Option<String>,
     pub context_tokens: Option<NonZeroU32>,
+    /// Whether it serves Tab alone.
+    pub is_for_tab: bool,
 }
 
 pub struct Engine {
@@ -97,6 +99,10 @@ impl Engine {
             stop,
             state: Mutex::default(),
         }
+    }
+
+    pub fn has_been_started(&self) -> bool {
+        self.state.lock().launch.is_some()
     }
 
     /// The model that it is serving, if it is running.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo};
+use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo, LOCK_VARIABLE};
 use ibeam_protocol::agent::Progress;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
@@ -69,7 +69,12 @@ impl Process {
         if let Some(tokens) = spec.context_tokens {
             command.args(["--context-tokens", &tokens.to_string()]);
         }
+        command.args(spec.is_for_tab.then_some("--tab"));
         command.envs(&environment.variables).env(API_KEY_VARIABLE, &key);
+        // Where there can be no log there can be no lock either, and the engine still runs.
+        if log.is_ok() {
+            command.env(LOCK_VARIABLE, environment.engine_log.with_extension("lock"));
+        }
         for vendor in VENDORS {
             command.env_remove(vendor.key_variable);
         }

@@ -9,7 +9,7 @@ use ibeam_host::settings::{self, Api, Role, Routing};
 use parking_lot::Mutex;
 
 use crate::balance::{Gauge, Member, Members};
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, implied};
 use crate::discovery::Discovery;
 use crate::engine::{Engine, Spec};
 use crate::pool::Shared;
@@ -19,6 +19,8 @@ pub struct Roster {
     pub configured: Vec<Arc<Deployment>>,
     /// Present while no configured deployment serves the agent.
     pub discovery: Option<Arc<Discovery>>,
+    /// Present while no configured deployment serves Tab.
+    pub tab: Option<(Arc<Deployment>, Arc<Engine>)>,
     pub embedders: Vec<Arc<embed::Member>>,
     /// What has been learned of each embedding model.
     pub dimensions: HashMap<String, Arc<OnceLock<usize>>>,
@@ -43,6 +45,7 @@ impl Roster {
         let mut roster = Self {
             configured,
             discovery: None,
+            tab: None,
             embedders,
             dimensions,
             paces,
@@ -56,6 +59,7 @@ impl Roster {
             engine_idle,
         };
         roster.discovery = Some(roster.discover());
+        roster.tab = Some(roster.default_tab());
         roster
     }
 
@@ -64,11 +68,13 @@ impl Roster {
             return;
         }
         self.forget_pools();
-        let serves_agent = deployments.iter().any(|settings| settings.roles.contains(&Role::Agent));
-        // Both are made before either is replaced, so that an engine can pass from one to the other.
+        let [serves_agent, serves_tab] = [Role::Agent, Role::Tab]
+            .map(|role| deployments.iter().any(|settings| settings.roles.contains(&role)));
+        // All are made before any is replaced, so that an engine can pass from one to another.
         let configured = deployments.into_iter().map(|settings| self.resolve(settings)).collect();
-        let discovery = self.discovery.clone();
+        let (discovery, tab) = (self.discovery.clone(), self.tab.clone());
         self.discovery = (!serves_agent).then(|| discovery.unwrap_or_else(|| self.discover()));
+        self.tab = (!serves_tab).then(|| tab.unwrap_or_else(|| self.default_tab()));
         self.configured = configured;
 
         let embedding = self.configured.clone().into_iter().filter(|it| it.settings.embeds());
@@ -131,7 +137,8 @@ impl Roster {
     pub fn remember(&mut self, name: &str, pool: &Pool, version: u64) {
         // What is discovered can change with no change to the settings.
         let is_configured = |member: &Member| {
-            self.configured.iter().any(|deployment| Arc::ptr_eq(deployment, &member.deployment))
+            let mut lasting = self.configured.iter().chain(self.tab.as_ref().map(|tab| &tab.0));
+            lasting.any(|deployment| Arc::ptr_eq(deployment, &member.deployment))
         };
         if pool.members.list.iter().all(is_configured)
             && self.remembered(name, pool.work).err() == Some(version)
@@ -170,8 +177,11 @@ impl Roster {
         }
         let reason = "set in config.toml".to_owned();
         Arc::new(if settings.api == Api::Engine {
-            let spec =
-                Spec { model: settings.model.clone(), context_tokens: settings.context_tokens };
+            let spec = Spec {
+                model: settings.model.clone(),
+                context_tokens: settings.context_tokens,
+                is_for_tab: settings.roles == [Role::Tab],
+            };
             Deployment::engine(settings, reason, self.engine(spec))
         } else {
             Deployment::server(settings, reason, &self.environment)
@@ -181,6 +191,15 @@ impl Roster {
     fn discover(&mut self) -> Arc<Discovery> {
         let engine = self.engine(Spec::default());
         Arc::new(Discovery::new(&self.environment, engine))
+    }
+
+    /// Always the engine: Tab sends code at every keystroke, so it leaves the machine only if asked.
+    fn default_tab(&mut self) -> (Arc<Deployment>, Arc<Engine>) {
+        let engine = self.engine(Spec { is_for_tab: true, ..Spec::default() });
+        let settings =
+            settings::Deployment { roles: vec![Role::Tab], ..implied("tab-engine", Api::Engine) };
+        let reason = "no deployment has the role \"tab\"".to_owned();
+        (Arc::new(Deployment::engine(settings, reason, engine.clone())), engine)
     }
 
     /// Deployments that ask for the same engine share one process.

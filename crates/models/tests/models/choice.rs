@@ -156,8 +156,8 @@ async fn pools_follow_roles_and_a_conversation_keeps_its_deployment() {
         );
     }
     assert_says(
-        router.route(Role::Tab, Wishes::default(), &|_| {}).await.err().unwrap(),
-        &["role \"tab\""],
+        router.route(Role::Embed, Wishes::default(), &|_| {}).await.err().unwrap(),
+        &["role \"embed\""],
     );
 }
 

@@ -99,6 +99,31 @@ async fn it_starts_on_demand_and_gives_its_notices_once() {
 }
 
 #[tokio::test]
+async fn tab_gets_an_engine_of_its_own_which_is_listed_once_it_has_been_used() {
+    let rig = Rig::new();
+    let hosted = "[[deployment]]\nname = 'far'\nmodel = 'm'\nbase_url = 'https://far.example/v1'\n";
+    let hosted = format!("{hosted}api = 'openai'\n");
+    rig.router.configure(deployments(&hosted));
+    let listed = async || {
+        let standings = rig.router.standings().await.deployments;
+        let names: Vec<_> = standings.into_iter().map(|it| it.name).collect();
+        (names, rig.router.model_names().await.contains(&"tab".to_owned()))
+    };
+    let choice = rig.router.describe(Role::Tab).await.remove(0);
+    assert_eq!((&*choice.deployment, &*choice.remote_host), ("tab-engine", ""));
+    assert_eq!(listed().await, (vec!["far".to_owned()], false));
+    assert!(rig.starts().is_empty());
+
+    rig.router.route(Role::Tab, Wishes::default(), &|_| {}).await.unwrap();
+    assert_eq!(rig.starts()[0].arguments, "serve --supervised --tab");
+    assert_eq!(listed().await, (vec!["far".to_owned(), "tab-engine".to_owned()], true));
+
+    rig.router.configure(deployments(&format!("{hosted}roles = ['agent', 'tab']")));
+    assert_eq!(listed().await, (vec!["far".to_owned()], true));
+    eventually(|| !rig.starts()[0].is_alive()).await;
+}
+
+#[tokio::test]
 async fn it_is_sent_a_prediction_even_with_a_limit() {
     let rig = Rig::new();
     let mut request = say("hi");
