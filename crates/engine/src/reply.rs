@@ -31,6 +31,8 @@ enum State {
 pub struct ReplyParser {
     stops: Vec<String>,
     finds_calls: bool,
+    is_one_line: bool,
+    has_text: bool,
     state: State,
     /// The start of a character whose other bytes have yet to come.
     undecoded: Vec<u8>,
@@ -42,7 +44,20 @@ impl ReplyParser {
         stops.retain(|stop| !stop.is_empty());
         let state = if calls == Calls::Opened { State::InCall } else { State::Text };
         let finds_calls = calls != Calls::Never;
-        Self { stops, finds_calls, state, undecoded: Vec::new(), held: String::new() }
+        Self {
+            stops,
+            finds_calls,
+            is_one_line: false,
+            has_text: false,
+            state,
+            undecoded: Vec::new(),
+            held: String::new(),
+        }
+    }
+
+    /// Also stops at the first line end that follows more than blanks.
+    pub fn stop_after_one_line(&mut self) {
+        self.is_one_line = true;
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Part> {
@@ -84,13 +99,16 @@ impl ReplyParser {
 
     fn advance(&mut self, character: char) -> Option<Part> {
         self.held.push(character);
+        self.has_text |= !character.is_whitespace();
         let held = &self.held;
         let (part, next) = match self.state {
             State::Text => match held.strip_suffix(CALL_OPEN).filter(|_| self.finds_calls) {
                 Some(text) => (Some(Part::Text(text.trim_end().to_owned())), State::InCall),
                 None => {
                     let before_stop = self.stops.iter().filter_map(|stop| held.strip_suffix(stop));
-                    let text = before_stop.min_by_key(|text| text.len())?;
+                    let line =
+                        held.strip_suffix('\n').filter(|_| self.is_one_line && self.has_text);
+                    let text = before_stop.chain(line).min_by_key(|text| text.len())?;
                     (Some(Part::Text(text.to_owned())), State::Stopped)
                 }
             },

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use ibeam_host::engine::EngineInfo;
 use ibeam_host::settings::{self, Api, Profile};
 use ibeam_protocol::agent::ModelChoice;
 use url::Url;
@@ -36,10 +37,15 @@ pub struct Ready {
     pub profile: Profile,
     /// In tokens, if it is known.
     pub window: Option<u32>,
-    /// Whether the model has tokens for filling in the middle. Only the engine says.
-    pub fills_middle: Option<bool>,
     /// Keeps the engine from stopping as idle.
-    _lease: Option<Lease>,
+    lease: Option<Lease>,
+}
+
+impl Ready {
+    /// What the engine has said of its model, if this is the engine.
+    pub fn engine(&self) -> Option<&EngineInfo> {
+        self.lease.as_ref().map(|lease| &lease.info)
+    }
 }
 
 impl Deployment {
@@ -142,8 +148,7 @@ impl Deployment {
         let profile = self.settings.profile.or(by_size).unwrap_or(Profile::Standard);
         let window = lease.as_ref().map(|lease| lease.info.context_tokens);
         let window = window.or(self.settings.context_tokens.map(|it| it.get()));
-        let fills_middle = lease.as_ref().map(|lease| lease.info.fills_middle);
-        Ready { target, profile, window, fills_middle, _lease: lease }
+        Ready { target, profile, window, lease }
     }
 
     /// Refuses a prompt that is too long, where the server might silently drop its start.

@@ -17,6 +17,7 @@ pub(super) struct CompletionRequest {
     middle: Option<String>,
     filename: Option<String>,
     input_extra: Option<Vec<Related>>,
+    one_line: Option<bool>,
     priority: Option<Priority>,
     #[serde(flatten)]
     pub options: Options,
@@ -46,6 +47,7 @@ impl CompletionRequest {
         };
         let manner = Manner {
             max_tokens: Some(self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)),
+            is_one_line: self.one_line == Some(true),
             priority: self.priority.unwrap_or_default(),
             ..self.options.into_manner()?
         };

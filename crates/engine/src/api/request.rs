@@ -153,6 +153,7 @@ impl Options {
                 Some(Stop::One(stop)) => vec![stop],
                 Some(Stop::Several(stops)) => stops,
             },
+            is_one_line: false,
             max_tokens: None,
             prediction: (self.speculate != Some(false)).then_some(prediction),
             scores: None,

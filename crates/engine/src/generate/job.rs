@@ -23,6 +23,7 @@ pub(crate) struct Task {
 pub(crate) struct Manner {
     pub sampling: Sampling,
     pub stops: Vec<String>,
+    pub is_one_line: bool,
     pub max_tokens: Option<usize>,
     /// Text that the reply may copy, besides the prompt. `None` turns all drafting off.
     pub prediction: Option<String>,
@@ -141,6 +142,10 @@ impl Job {
         if tokens >= limit {
             return Err(Refusal::TooLong { tokens, limit });
         }
+        let mut parser = ReplyParser::new(manner.stops, calls);
+        if manner.is_one_line {
+            parser.stop_after_one_line();
+        }
         Ok(Self {
             tokens: prompt,
             healing: None,
@@ -150,7 +155,7 @@ impl Job {
             sampler: Sampler::new(model, manner.sampling),
             prediction: manner.prediction,
             scores: manner.scores,
-            parser: ReplyParser::new(manner.stops, calls),
+            parser,
             max_tokens: manner.max_tokens.unwrap_or(usize::MAX).min(limit - tokens),
         })
     }

@@ -71,6 +71,11 @@ async fn a_stream_holds_the_same_text_and_says_why_it_ended() {
     assert_eq!(stopped.usage["completion_tokens"], 5);
     let cut = engine.stream(&complete(typed, 2)).await;
     assert_eq!((&*cut.text, &*cut.finish), ("turn first", "length"));
+
+    let one_line = json!({ "one_line": true });
+    let header = &CODE[..CODE.rfind("\n    return").unwrap()];
+    let body = engine.stream(&with(&complete(header, 30), one_line)).await;
+    assert_eq!((&*body.text, &*body.finish), ("\n    return first * second", "stop"));
 }
 
 #[tokio::test]

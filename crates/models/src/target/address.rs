@@ -10,12 +10,15 @@ pub enum Endpoint {
     /// In the deployment's own dialect.
     Chat,
     Completions,
+    /// Mistral's route for filling in the middle.
+    Fim,
     Embeddings,
 }
 
 pub struct Addresses {
     chat: Uri,
     completions: Uri,
+    fim: Uri,
     embeddings: Uri,
     pub models: Uri,
 }
@@ -38,6 +41,7 @@ impl Addresses {
         Ok(Self {
             chat: under_root(&segments, query)?,
             completions: under_root(&["completions".into()], None)?,
+            fim: under_root(&["fim".into(), "completions".into()], None)?,
             embeddings: under_root(&["embeddings".into()], None)?,
             models: under_root(&["models".into()], model.list_query())?,
         })
@@ -47,6 +51,7 @@ impl Addresses {
         match endpoint {
             Endpoint::Chat => &self.chat,
             Endpoint::Completions => &self.completions,
+            Endpoint::Fim => &self.fim,
             Endpoint::Embeddings => &self.embeddings,
         }
     }
