@@ -1,0 +1,109 @@
+import * as vscode from "vscode";
+import { label } from "../places";
+import { savedText } from "./disk";
+import { type Hunk, type Marked, asDiff, keep, original, reject, replacement, toLines } from "./hunks";
+import { type Pending, type PendingFile, openDocument } from "./pending";
+
+/** Picks among a file's hunks as they are when the decision is carried out. Without one, all are meant. */
+export type Choice = (hunks: Hunk[]) => Hunk | undefined;
+
+/** `diff` is empty if all of the file's changes went. `text` is what the file now holds. */
+export type OnRejected = (file: PendingFile, diff: string, text: string | null) => Promise<void>;
+
+const RELOAD_WAIT_MS = 10_000;
+
+/** Keeps and rejects hunks, one decision at a time. */
+export class Decisions {
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly pending: Pending,
+    private readonly onRejected: OnRejected,
+  ) {}
+
+  keep(uri: vscode.Uri, choice?: Choice): Promise<void> {
+    return this.inTurn(async () => {
+      if (!choice) {
+        this.pending.remove(uri);
+        return;
+      }
+      await reloaded(uri);
+      const found = this.find(uri, choice);
+      if (!found) return;
+      const marked = keep(found.marked, found.chosen);
+      if (marked.hunks.length) this.pending.set({ ...found.file, marked, state: "edited" });
+      else this.pending.remove(uri);
+    });
+  }
+
+  reject(uri: vscode.Uri, choice?: Choice): Promise<void> {
+    return this.inTurn(async () => {
+      const deleted = this.pending.get(uri);
+      if (deleted?.state === "deleted") return this.bringBack(deleted);
+      const document = await reloaded(uri);
+      const found = this.find(uri, choice);
+      if (!found) return;
+      const { file, marked, chosen } = found;
+      const rest = reject(marked, chosen);
+      const edit = new vscode.WorkspaceEdit();
+      const vanishes = file.state === "created" && !rest.lines.length;
+      if (vanishes) edit.deleteFile(uri, { ignoreIfNotExists: true });
+      else for (const hunk of chosen) edit.replace(uri, span(document, hunk), replacement(marked, hunk));
+      if (!(await vscode.workspace.applyEdit(edit)))
+        throw new Error(`${label(uri)} could not be changed, so nothing was rejected. Try again.`);
+      if (rest.hunks.length) this.pending.set({ ...file, marked: rest });
+      else this.pending.remove(uri);
+      // The agent's changes are on disk, but an inline edit is as unsaved as typing.
+      if (file.session && !vanishes) await save(document);
+      const diff = choice ? chosen.map((hunk) => asDiff(marked, hunk)).join("\n") : "";
+      await this.onRejected(file, diff, vanishes ? null : document.getText());
+    });
+  }
+
+  private async bringBack(file: PendingFile): Promise<void> {
+    const earlier = original(file.marked);
+    const text = file.deletedText?.includes("\r\n") ? earlier.replaceAll("\n", "\r\n") : earlier;
+    if ((await savedText(file.uri)) !== null)
+      throw new Error(`${label(file.uri)} exists again, so it was left as it is.`);
+    await vscode.workspace.fs.writeFile(file.uri, new TextEncoder().encode(text));
+    this.pending.remove(file.uri);
+    await this.onRejected(file, "", text);
+  }
+
+  private find(uri: vscode.Uri, choice?: Choice): { file: PendingFile; marked: Marked; chosen: Hunk[] } | undefined {
+    const file = this.pending.get(uri);
+    if (!file) return undefined;
+    const marked = this.pending.view(file);
+    if (!choice) return { file, marked, chosen: marked.hunks };
+    const hunk = choice(marked.hunks);
+    return hunk && { file, marked, chosen: [hunk] };
+  }
+
+  private inTurn(decision: () => Promise<void>): Promise<void> {
+    const done = this.queue.then(decision);
+    this.queue = done.catch(() => undefined);
+    return done;
+  }
+}
+
+const span = (document: vscode.TextDocument, { start, count }: Hunk) =>
+  document.validateRange(new vscode.Range(start, 0, start + count, 0));
+
+export async function save(document: vscode.TextDocument): Promise<void> {
+  // `save` also answers false if auto save was first.
+  if (!(await document.save()) && document.isDirty)
+    throw new Error(`${label(document.uri)} was changed in the editor, but could not be saved.`);
+}
+
+/** The file's document, once the editor has caught up with what the agent wrote. */
+async function reloaded(uri: vscode.Uri): Promise<vscode.TextDocument> {
+  const document = openDocument(uri) ?? (await vscode.workspace.openTextDocument(uri));
+  const deadline = Date.now() + RELOAD_WAIT_MS;
+  while (!document.isDirty && !document.isUntitled && document.encoding.startsWith("utf8")) {
+    if (toLines((await savedText(uri)) ?? "").join("") === toLines(document.getText()).join("")) break;
+    if (Date.now() > deadline)
+      throw new Error(`The editor has not reloaded ${label(uri)}. Run "File: Revert File" in it, and try again.`);
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
+  return document;
+}

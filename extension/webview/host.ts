@@ -1,0 +1,23 @@
+import type { FromPage } from "../src/agent/chat/messages";
+
+interface Kept {
+  draft: string;
+}
+
+declare function acquireVsCodeApi(): {
+  postMessage(message: FromPage): void;
+  getState(): Kept | undefined;
+  setState(state: Kept): void;
+};
+
+const editor = acquireVsCodeApi();
+
+export const post = (message: FromPage) => editor.postMessage(message);
+
+/** The unsent message outlives the page. */
+export const draft = {
+  read: () => editor.getState()?.draft ?? "",
+  write: (text: string) => editor.setState({ draft: text }),
+};
+
+export const modifier = navigator.userAgent.includes("Mac") ? "⌘" : "Ctrl+";
