@@ -32,6 +32,25 @@ pub fn physical_cores() -> u16 {
     u16::try_from(num_cpus::get_physical().min(allowed)).unwrap_or(u16::MAX)
 }
 
+/// By default, a thread that waits for another spins for milliseconds before it sleeps, hundreds of
+/// times in a pass. When other programs use the cores, it spins on the one that the other needs.
+///
+/// OpenMP reads its settings as the program loads, so this starts the program again if they are unset.
+#[cfg(target_os = "linux")]
+pub fn limit_spinning() {
+    use std::os::unix::process::CommandExt;
+
+    /// About as long as a sleeping thread takes to wake. With less, threads take turns to sleep.
+    const SPINS: &str = "3000";
+    if ["GOMP_SPINCOUNT", "OMP_WAIT_POLICY"].iter().all(|name| std::env::var_os(name).is_none())
+        && let Ok(program) = std::env::current_exe()
+    {
+        let mut again = std::process::Command::new(program);
+        // It returns only if it fails, and the engine can do without.
+        let _ = again.args(std::env::args_os().skip(1)).env("GOMP_SPINCOUNT", SPINS).exec();
+    }
+}
+
 pub fn exit_when_stdin_closes() {
     std::thread::spawn(|| {
         // A failed read also means that the supervisor has gone.

@@ -1,7 +1,7 @@
 //! The `ibeam-engine` command.
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-mod products;
+mod kernels;
 
 use std::io::Write;
 use std::net::SocketAddr;
@@ -69,7 +69,7 @@ struct Serve {
     /// [default: the physical cores available]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
-    /// Use only llama.cpp's own kernels, which read several tokens at once more slowly
+    /// Use only llama.cpp's own kernels, which are slower
     #[arg(long)]
     stock_kernels: bool,
     /// Print events as JSON lines, and exit when standard input closes
@@ -81,6 +81,8 @@ struct Serve {
 async fn main() -> ExitCode {
     ibeam_host::daemon::keep_panics_free_of_content();
     let command = Cli::parse().command;
+    #[cfg(target_os = "linux")]
+    machine::limit_spinning();
     let reporter = Reporter::new(matches!(command, Command::Serve(Serve { supervised: true, .. })));
     let result = match command {
         Command::Serve(options) => serve(options, &reporter).await,
@@ -114,7 +116,7 @@ async fn serve(options: Serve, reporter: &Reporter) -> Result<()> {
     let threads = options.threads.map_or_else(machine::physical_cores, NonZeroU16::get);
     #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
     if !options.stock_kernels {
-        products::take_over();
+        kernels::take_over();
     }
     let lock = std::env::var_os(LOCK_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let (worker, worker_ended) = Worker::start(model, threads, role, lock.as_deref())?;

@@ -1,14 +1,19 @@
-//! Multiplies Q8_0 weights by several tokens at once, which is nearly all the work of checking a
-//! draft or reading a prompt. Internal to ibeam.
+//! Multiplies Q8_0 weights by several tokens at once, and computes attention, which together are
+//! nearly all the work of checking a draft or reading a prompt. Internal to ibeam.
 //!
 //! llama.cpp fills a vector with one token's values, and so scales a sum after every 32 products.
 //! Here each lane is another token, and one scaling serves 8 or 16 of them.
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
+mod attention;
+mod floats;
 mod lanes;
 mod tiles;
 
+pub use self::attention::{
+    Attention, CELL_STEP, Cells, HEAD_SIZES, MASKED, QUERY_STEP, Query, Scratch,
+};
 use self::lanes::{Avx2, Avx512};
 
 pub const BLOCK_VALUES: usize = 32;
@@ -59,6 +64,21 @@ impl Kernel {
         // SAFETY: `available` has checked for these features.
         unsafe { if self.is_wide { wide(job) } else { narrow(job) } }
     }
+
+    /// `results` gets a row for each query, in their order.
+    pub fn attend(self, job: &Attention<'_>, scratch: &mut Scratch, results: &mut [f32]) {
+        let (count, size) = (job.queries.len(), results.len() / job.queries.len());
+        assert!(count <= QUERY_STEP && HEAD_SIZES.contains(&size));
+        // SAFETY: `available` has checked for these features.
+        unsafe {
+            match (self.is_wide, size) {
+                (true, 64) => attend_wide::<64>(job, scratch, results),
+                (true, _) => attend_wide::<128>(job, scratch, results),
+                (false, 64) => attend_narrow::<64>(job, scratch, results),
+                (false, _) => attend_narrow::<128>(job, scratch, results),
+            }
+        }
+    }
 }
 
 #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512vnni")]
@@ -71,4 +91,20 @@ fn wide(job: tiles::Job<'_>) {
 fn narrow(job: tiles::Job<'_>) {
     // SAFETY: this function has the features.
     unsafe { tiles::multiply::<Avx2, 8, 16, 4>(job) }
+}
+
+#[target_feature(enable = "avx2,fma,f16c,avx512f")]
+fn attend_wide<const SIZE: usize>(job: &Attention<'_>, scratch: &mut Scratch, results: &mut [f32]) {
+    // SAFETY: this function has the features.
+    unsafe { attention::attend::<Avx512, 16, 4, SIZE>(job, scratch, results) }
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
+fn attend_narrow<const SIZE: usize>(
+    job: &Attention<'_>,
+    scratch: &mut Scratch,
+    results: &mut [f32],
+) {
+    // SAFETY: this function has the features.
+    unsafe { attention::attend::<Avx2, 8, 2, SIZE>(job, scratch, results) }
 }

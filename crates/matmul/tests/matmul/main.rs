@@ -1,5 +1,7 @@
 #![cfg(target_arch = "x86_64")]
 
+mod attention;
+
 use ibeam_matmul::{Block, Kernel, ROW_STEP};
 
 /// Half-precision floats, and their values.

@@ -1,33 +1,16 @@
 //! Takes over llama.cpp's products of Q8_0 weights with several tokens.
 //!
-//! llama.cpp offers every product to `llamafile_sgemm` first, and `build.rs` has the linker send
-//! those calls here. That function is not public, so `Cargo.toml` pins llama.cpp's version.
-#![allow(unsafe_code)]
+//! llama.cpp offers every product to `llamafile_sgemm` first.
 
-use std::ffi::c_int;
 use std::slice;
-use std::sync::OnceLock;
 
-use ibeam_matmul::{Block, Kernel, ROW_STEP};
+use ibeam_matmul::{Block, ROW_STEP};
 use llama_cpp_sys_2::{GGML_TYPE_F32, GGML_TYPE_Q8_0, ggml_type};
+
+use super::{KERNEL, Thread};
 
 /// One token only waits for memory, and llama.cpp's kernel does that with less work.
 const MIN_TOKENS: usize = 2;
-
-static KERNEL: OnceLock<Kernel> = OnceLock::new();
-
-pub fn take_over() {
-    if let Some(kernel) = Kernel::available().next() {
-        KERNEL.get_or_init(|| kernel);
-    }
-}
-
-/// The start of `ggml_compute_params`.
-#[repr(C)]
-struct Thread {
-    number: c_int,
-    count: c_int,
-}
 
 unsafe extern "C" {
     #[link_name = "__real_llamafile_sgemm"]
@@ -93,10 +76,8 @@ unsafe extern "C" fn multiply(
     // SAFETY: llama.cpp passes whole matrices of the sizes stated, which stay as they are until
     // every thread has returned. No other thread writes this one's rows of the output.
     unsafe {
-        let Thread { number, count: threads } = *thread;
-        let boundary =
-            |number: c_int| rows / ROW_STEP * number as usize / threads as usize * ROW_STEP;
-        let (first, end) = (boundary(number), boundary(number + 1));
+        let steps = (*thread).share(rows / ROW_STEP);
+        let (first, end) = (steps.start * ROW_STEP, steps.end * ROW_STEP);
         let weights = slice::from_raw_parts(weights.add(first * width), (end - first) * width);
         let tokens = slice::from_raw_parts(tokens, count * width);
         kernel.multiply(weights, tokens, width, &mut |token, row, products| {
