@@ -10,7 +10,6 @@ mod variables;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_stream::try_stream;
 use futures::{Stream, TryStreamExt};
@@ -127,7 +126,7 @@ impl Tab {
             let max_tokens = request.max_tokens.min(MOST_TOKENS);
             let first = snippets.first().map_or(prefix, |snippet| &snippet.text).as_bytes();
             let start = (path, first.get(..STICKY_BYTES));
-            let demand = demand(start, bytes, max_tokens, request.ahead || only_reads);
+            let demand = demand(start, bytes, max_tokens, is_ahead(&request));
             let ask = |deployment: &Deployment| completion(&prompts.formats, &request, deployment);
             let mut restorer = Restorer::after(if typed.is_empty() { prefix } else { typed });
             let mut reply = pin!(pool.complete(demand, ask));
@@ -152,10 +151,9 @@ impl Tab {
             let format = formats.for_next_edits(deployment)?;
             let form = formats.form(format, &variables, deployment.api == Api::Engine);
             let (form, bounds) = (form.map_err(|error| error.to_string())?, format.bounds(false));
-            Ok(Completion { form, bounds, max_tokens, prediction: Some(current) })
+            Ok(Completion { form, bounds, max_tokens, prediction: Some(current), gives_way: true })
         };
-        // The user is not typing, but may start at any moment, and then completions come first.
-        let mut reply = pin!(self.pool.complete(demand(path, bytes, max_tokens, true), ask));
+        let mut reply = pin!(self.pool.complete(demand(path, bytes, max_tokens, false), ask));
         let mut region = Piece::default();
         while let Some(Written { text, finish }) = reply.try_next().await? {
             region.text.push_str(&text);
@@ -190,7 +188,12 @@ fn completion<'a>(
         bounds,
         max_tokens: request.max_tokens.min(MOST_TOKENS),
         prediction: None,
+        gives_way: is_ahead(request),
     })
+}
+
+fn is_ahead(request: &CompleteRequest) -> bool {
+    request.ahead || request.max_tokens == 0
 }
 
 /// `engine` describes the one that makes completions, if one does.
@@ -215,7 +218,6 @@ fn demand(start: impl Hash, bytes: usize, max_tokens: u32, is_ahead: bool) -> De
         input_tokens: bytes / 4,
         output_tokens: Some(max_tokens),
         prefix: Some(hasher.finish()),
-        patience: is_ahead.then_some(Duration::ZERO),
         is_ahead,
         ..Demand::default()
     }

@@ -28,6 +28,8 @@ pub struct Completion<'a> {
     pub max_tokens: u32,
     /// Text that the reply will mostly repeat. It is left out for models that don't take it.
     pub prediction: Option<&'a str>,
+    /// Whether the engine should put it aside for a completion that someone is waiting for.
+    pub gives_way: bool,
 }
 
 pub enum Form<'a> {
@@ -86,14 +88,14 @@ impl Pool {
     ) -> impl Stream<Item = Result<Written, ModelError>> + 'a {
         self.work = Work::Completion;
         try_stream! {
-            let (demand, ask) = (&demand, &ask);
+            let ask = &ask;
             let attempt = |turn: Arc<Turn>| async move {
                 let completion = ask(turn.settings()).map_err(|it| Failure::new(Kind::Rejected, it))?;
-                let mut writer = Writer::open(&turn, completion, demand).await?;
+                let mut writer = Writer::open(&turn, completion).await?;
                 let first = writer.read().await?;
                 Ok((writer, first))
             };
-            let answer = self.begin(demand, drop, attempt).await.map_err(reworded)?;
+            let answer = self.begin(&demand, drop, attempt).await.map_err(reworded)?;
             let ((mut writer, mut written), turn) = answer;
             while written.finish.is_none() {
                 if !written.text.is_empty() {
@@ -103,7 +105,7 @@ impl Pool {
                 written = more.map_err(|failure| reworded(turn.fail(&failure)))?;
             }
             // Callers hang up on reading the last piece, so the place is freed before it goes.
-            writer.settle(&turn, demand);
+            writer.settle(&turn, &demand);
             drop(turn);
             yield written;
         }
@@ -147,12 +149,8 @@ struct Arrival {
 }
 
 impl<'a> Writer<'a> {
-    async fn open(
-        turn: &Turn,
-        completion: Completion<'a>,
-        demand: &Demand,
-    ) -> Result<Self, Failure> {
-        let Completion { form, bounds, max_tokens, prediction } = &completion;
+    async fn open(turn: &Turn, completion: Completion<'a>) -> Result<Self, Failure> {
+        let Completion { form, bounds, max_tokens, prediction, .. } = &completion;
         let mut cutter = Cutter::new(*bounds);
         let source = if let Form::Chat { system, prompt } = form {
             // A token limit would cut a model's reasoning short, and OpenAI takes none with a prediction.
@@ -169,7 +167,7 @@ impl<'a> Writer<'a> {
             turn.note_limits(&reply.headers);
             Source::Chat(Box::new(reply))
         } else {
-            Source::Text(wire::Events::open(turn, &completion, demand.is_ahead).await?)
+            Source::Text(wire::Events::open(turn, &completion).await?)
         };
         Ok(Self { source, cutter, end: None })
     }

@@ -123,7 +123,7 @@ impl Pool {
     pub(crate) async fn place(&self, demand: &Demand) -> Result<Place, ModelError> {
         let (balancer, claim) = (&self.shared.balancer, self.claim(demand));
         let place = balancer.place(&claim, balancer.next_number(), demand.patience).await;
-        place.map_err(|refusal| self.refuse(&refusal))
+        place.map_err(|refusal| self.refuse(&claim, &refusal))
     }
 
     pub(crate) fn claim(&self, demand: &Demand) -> Claim {
@@ -152,12 +152,16 @@ impl Pool {
             whole: demand.whole,
             warm,
             is_hedge: false,
+            is_ahead: demand.is_ahead,
             arrived: Instant::now(),
         }
     }
 
-    fn refuse(&self, refusal: &Refusal) -> ModelError {
-        self.shared.balancer.count_unserved(self.members.role, true);
+    fn refuse(&self, claim: &Claim, refusal: &Refusal) -> ModelError {
+        // Nobody was turned away, so it is no reason to scale up.
+        if !claim.is_ahead {
+            self.shared.balancer.count_unserved(self.members.role, true);
+        }
         ModelError::Busy {
             deployments: self.deployments().map(|settings| settings.name.clone()).collect(),
             is_rate_limit: refusal.is_rate_limit,

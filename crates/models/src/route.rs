@@ -87,7 +87,7 @@ impl Route {
                     return Ok(Self {
                         profile: ready.profile,
                         window: ready.window,
-                        engine: None,
+                        engine: ready.engine().cloned(),
                         pool,
                         demand,
                         latest,

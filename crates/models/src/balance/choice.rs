@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ibeam_host::settings::Preference;
+use ibeam_host::settings::{Api, Deployment, Preference};
 use tokio::time::Instant;
 
 use super::allowance::Amount;
 use super::speed::Size;
-use super::{Member, Members, Priority};
+use super::{Gauge, Member, Members, Priority};
 
 /// For a pool of which nothing is known.
 const FIRST_OUTPUT_TOKENS: f64 = 300.0;
@@ -37,6 +37,8 @@ pub struct Claim {
     pub warm: Option<(usize, f64)>,
     /// Whether another attempt is still running.
     pub is_hedge: bool,
+    /// Whether nobody waits for it yet.
+    pub is_ahead: bool,
     pub arrived: Instant,
 }
 
@@ -128,7 +130,6 @@ impl Claim {
 
         let gauge = member.gauge.lock();
         let in_flight = gauge.in_flight();
-        let most = settings.max_concurrent.map(|most| most.get());
         let wait = gauge.allowance.wait(settings, amount, now);
         let rest = mark.rests_until.map(|end| end - now).unwrap_or_default();
         let obstacle = if mark.is_ruled_out {
@@ -139,8 +140,7 @@ impl Claim {
             Some(Obstacle::Limited(wait))
         } else if !rest.is_zero() {
             Some(Obstacle::Resting(rest))
-        } else if most.is_some_and(|most| in_flight >= most) || !gauge.speed.admits(in_flight, now)
-        {
+        } else if !self.has_room(settings, &gauge, now) {
             Some(Obstacle::Full)
         } else {
             None
@@ -163,6 +163,28 @@ impl Claim {
             staleness: gauge.speed.staleness(self.whole, now),
             score: 0.0,
         }
+    }
+
+    pub fn uses_reserve(&self) -> bool {
+        self.priority == Priority::Tab && !self.is_ahead
+    }
+
+    fn has_room(&self, settings: &Deployment, gauge: &Gauge, now: Instant) -> bool {
+        let in_flight = gauge.in_flight();
+        if settings.max_concurrent.is_some_and(|most| in_flight >= most.get()) {
+            return false;
+        }
+        // The engine itself puts Tab ahead of the work that it holds.
+        if settings.api == Api::Engine {
+            return self.priority == Priority::Tab || gauge.speed.admits(in_flight, now);
+        }
+        let leaves_enough = |limit| {
+            let for_typing = u32::from(self.is_ahead && in_flight > 0);
+            let kept = gauge.reserve.vacant(limit, now).max(for_typing);
+            kept == 0 || in_flight + kept < limit
+        };
+        gauge.speed.admits(in_flight, now)
+            && (self.uses_reserve() || gauge.limit(settings).is_none_or(leaves_enough))
     }
 
     fn score(&self, sights: &mut [Sight]) {
@@ -205,15 +227,21 @@ impl Claim {
             }
             _ => false,
         };
-        let spares_standby =
-            self.priority != Priority::Tab && members.iter().zip(sights).any(is_soon_back);
+        let is_up = |(member, sight): (&Member, &Sight)| !member.is_standby && !sight.is_down;
+        let spares_standby = match self.priority {
+            _ if self.is_ahead => members.iter().zip(sights).any(is_up),
+            Priority::Tab => false,
+            _ => members.iter().zip(sights).any(is_soon_back),
+        };
         let free = (0..members.len()).filter(|&index| {
             sights[index].obstacle.is_none() && !(members[index].is_standby && spares_standby)
         });
         match free.min_by(|&a, &b| self.compare(sights, a, b)) {
             Some(best) if self.waits_for_cache(sights, best, now) => Verdict::StandAside,
             Some(best) => Verdict::Go(best),
-            None if sights.iter().any(Sight::has_own_obstacle) => Verdict::StandAside,
+            None if self.is_ahead || sights.iter().any(Sight::has_own_obstacle) => {
+                Verdict::StandAside
+            }
             None => Verdict::Wait,
         }
     }

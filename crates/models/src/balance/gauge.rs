@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::allowance::{Allowance, Amount};
 use super::breaker::Breaker;
 use super::fading::Fading;
+use super::reserve::Reserve;
 use super::slots::Departure;
 use super::speed::{Size, Speed};
 use crate::Totals;
@@ -31,6 +32,7 @@ pub struct Gauge {
     pub speed: Speed,
     pub breaker: Breaker,
     pub allowance: Allowance,
+    pub reserve: Reserve,
     pub totals: Totals,
     /// Of recent requests that ended well.
     pub typical: Option<Typical>,
@@ -66,6 +68,7 @@ pub struct Ticket {
     /// With the work done until then.
     answered: Option<(Instant, f64)>,
     is_trial: bool,
+    uses_reserve: bool,
     /// Seconds after departure at which another deployment should be asked too.
     hedge_after: f64,
 }
@@ -123,7 +126,16 @@ impl Gauge {
         self.unanswered.values().take(2).filter(|&&late| late < now).count() == 2
     }
 
-    pub fn depart(&mut self, size: Size, amount: Amount, now: Instant) -> Ticket {
+    pub fn depart(
+        &mut self,
+        size: Size,
+        amount: Amount,
+        uses_reserve: bool,
+        now: Instant,
+    ) -> Ticket {
+        if uses_reserve {
+            self.reserve.take(now);
+        }
         self.totals.requests += 1;
         let departure = self.speed.slots.depart(self.totals.requests, self.in_flight, now);
         let work_at_departure = self.set_in_flight(self.in_flight + 1, now);
@@ -143,6 +155,7 @@ impl Gauge {
             total_then: self.allowance.spend(amount, now),
             work_at_departure,
             answered: None,
+            uses_reserve,
             is_trial: self.breaker.depart(),
             hedge_after: hedge.clamp(SOONEST_HEDGE, LONGEST_DEADLINE),
         }
@@ -239,6 +252,9 @@ impl Gauge {
         self.streaming -= u32::from(ticket.answered.is_some());
         self.set_in_flight(self.in_flight - 1, now);
         self.speed.slots.end(ticket.answered.is_none().then_some(ticket.departure.number), now);
+        if ticket.uses_reserve {
+            self.reserve.give_back(now);
+        }
         if ticket.is_trial {
             self.breaker.end_trial();
         }

@@ -11,6 +11,7 @@ mod gauge;
 mod place;
 mod queue;
 mod reason;
+mod reserve;
 mod slots;
 mod speed;
 

@@ -122,6 +122,7 @@ impl Queue {
         let is_standing =
             line(claim.priority).is_some_and(|&(_, since)| now - since > STANDING.max(seconds * 2));
         let patience = own.unwrap_or_else(|| match claim.priority {
+            _ if claim.is_ahead => Duration::ZERO,
             Priority::Tab => Duration::from_secs(1),
             Priority::Interactive if is_standing => STANDING_PATIENCE.max(seconds / 2),
             Priority::Interactive => Duration::from_secs(30).max(seconds * 2),
@@ -146,10 +147,17 @@ impl Queue {
 /// Called with the queue locked, so that no two requests take the same place.
 pub fn take_place(claim: &Claim, now: Instant) -> Result<Grant, Verdict> {
     let sights = claim.look(now);
-    match claim.choose(&sights, now) {
+    let verdict = claim.choose(&sights, now);
+    if claim.priority == Priority::Tab {
+        let index =
+            if let Verdict::Go(index) = verdict { index } else { claim.ranking(&sights)[0] };
+        claim.members.list[index].gauge.lock().reserve.want(now);
+    }
+    match verdict {
         Verdict::Go(index) => {
             let Sight { size, amount, .. } = sights[index];
-            let ticket = claim.members.list[index].gauge.lock().depart(size, amount, now);
+            let gauge = &claim.members.list[index].gauge;
+            let ticket = gauge.lock().depart(size, amount, claim.uses_reserve(), now);
             Ok(Grant { ticket, reason: Reason::new(claim, sights, index) })
         }
         verdict => Err(verdict),

@@ -50,8 +50,8 @@ struct ForEngine<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn new(turn: &'a Turn, asked: &'a Completion<'a>, is_ahead: bool, optional: &'a Value) -> Self {
-        let priority = if is_ahead { "ahead" } else { "tab" };
+    fn new(turn: &'a Turn, asked: &'a Completion<'a>, optional: &'a Value) -> Self {
+        let priority = if asked.gives_way { "ahead" } else { "tab" };
         let mut engine =
             ForEngine { one_line: asked.bounds.one_line, priority, ..Default::default() };
         let (prompt, suffix) = match &asked.form {
@@ -107,18 +107,14 @@ pub struct Events {
 
 impl Events {
     /// Sends the request, and again without any optional field that the server rejects.
-    pub async fn open(
-        turn: &Turn,
-        asked: &Completion<'_>,
-        is_ahead: bool,
-    ) -> Result<Self, Failure> {
+    pub async fn open(turn: &Turn, asked: &Completion<'_>) -> Result<Self, Failure> {
         let target = turn.target();
         let is_fim = matches!(asked.form, Form::Fim { .. });
-        let endpoint = if is_fim { Endpoint::Completions } else { Endpoint::Completions };
+        let endpoint = if is_fim { Endpoint::Fim } else { Endpoint::Completions };
         let (mut quirks, mut has_learned) = (target.quirks().clone(), false);
         loop {
             let optional = optional_fields(turn, asked, &quirks);
-            let json = serde_json::to_vec(&Request::new(turn, asked, is_ahead, &optional));
+            let json = serde_json::to_vec(&Request::new(turn, asked, &optional));
             let json = json.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?;
             let (head, body) =
                 target.post_to(turn.transport(), endpoint, json.into()).await?.into_parts();

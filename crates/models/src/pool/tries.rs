@@ -12,7 +12,7 @@ use ibeam_protocol::agent::ModelChoice;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Demand, Pool};
-use crate::balance::{Claim, Member, Place};
+use crate::balance::{Claim, Member, Place, Priority};
 use crate::deployment::Deployment;
 use crate::failure::{Failure, Kind};
 use crate::{ChatEvent, ModelError, Turn};
@@ -28,6 +28,8 @@ pub struct Tries<'a> {
     patience: Option<Duration>,
     /// The last failure and its member, until the next attempt has been announced.
     setback: Option<(usize, ModelError)>,
+    /// What Tab is told if it can't wait for a retry, since a refusal would hide the cause.
+    fault: Option<ModelError>,
 }
 
 /// How an attempt went wrong.
@@ -40,7 +42,7 @@ impl<'a> Tries<'a> {
     pub fn new(pool: &'a Pool, demand: &Demand) -> Self {
         pool.shared.budget.lock().earn();
         let (claim, number) = (pool.claim(demand), pool.shared.balancer.next_number());
-        Self { pool, claim, number, patience: demand.patience, setback: None }
+        Self { pool, claim, number, patience: demand.patience, setback: None, fault: None }
     }
 
     /// See [`Pool::begin`].
@@ -129,6 +131,8 @@ impl<'a> Tries<'a> {
                 "deployment \"{name}\" failed ({detail}); retrying in {seconds:.1} s"
             )));
         }
+        let is_fault = self.claim.priority == Priority::Tab && failure.status != Some(429);
+        self.fault = is_fault.then(|| error.clone());
         self.setback = (!is_alone).then_some((index, error));
         Ok(())
     }
@@ -172,7 +176,9 @@ impl<'a> Tries<'a> {
                 wait.await
             }
         };
-        let place = place.map_err(|refusal| self.pool.refuse(&refusal))?;
+        let place = place.map_err(|refusal| {
+            self.fault.take().unwrap_or_else(|| self.pool.refuse(&self.claim, &refusal))
+        })?;
         if let Some((index, error)) = self.setback.take() {
             news(ChatEvent::Notice(if index == place.index() {
                 format!("retrying, because {}", error.cause())
@@ -189,7 +195,7 @@ impl<'a> Tries<'a> {
         let is_engine = |member: &Member| member.deployment.settings.api == Api::Engine;
         let latest = running.last().filter(|place| !is_engine(place.member()));
         let most = MOST_AT_ONCE.min(self.claim.marks.len());
-        let Some(latest) = latest.filter(|_| running.len() < most) else {
+        let Some(latest) = latest.filter(|_| running.len() < most && !self.claim.is_ahead) else {
             return std::future::pending().await;
         };
         sleep_until(latest.hedge_at()).await;

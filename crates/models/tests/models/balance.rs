@@ -194,6 +194,53 @@ async fn the_queue_serves_by_priority_then_age_and_forgets_those_who_leave() {
     assert_eq!((order.into_inner(), standing(&router).await.in_flight), (vec![4, 1, 3, 2, 0], 0));
 }
 
+fn tab() -> Demand {
+    Demand { priority: Priority::Tab, ..demand() }
+}
+
+/// As many places as are given at once.
+async fn fill(pool: &Pool, demand: Demand) -> Vec<Arc<Turn>> {
+    let at_once = || timeout(SECOND / 100, hold(pool, demand.clone()));
+    join_all((0..20).map(|_| at_once())).await.into_iter().flatten().flatten().collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slot_is_kept_for_tab_only_while_tab_is_in_use() {
+    for (slots, shared) in [(4, 3), (2, 1), (1, 1)] {
+        let (_, pool) = pool(&[("a", &format!("max_concurrent = {slots}"))]).await;
+        let agents = fill(&pool, demand()).await;
+        assert_eq!(agents.len(), slots);
+        assert!(hold(&pool, tab()).await.is_err());
+        drop(agents);
+        let agents = fill(&pool, demand()).await;
+        assert_eq!((agents.len(), fill(&pool, tab()).await.len()), (shared, slots - shared));
+        drop(agents);
+        sleep(61 * SECOND).await;
+        assert_eq!(fill(&pool, demand()).await.len(), slots);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_reserve_grows_with_tabs_load_up_to_half() {
+    let (_, pool) = pool(&[("a", "max_concurrent = 8")]).await;
+    for _ in 0..60 {
+        let _typists = fill(&pool, tab()).await;
+        sleep(SECOND).await;
+    }
+    assert_eq!(fill(&pool, demand()).await.len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_done_ahead_never_waits_takes_the_last_slot_or_wakes_a_standby() {
+    let (router, pool) = pool(&[("a", "max_concurrent = 4"), ("spare", "standby = true")]).await;
+    let ahead = Demand { is_ahead: true, ..tab() };
+    let (held, began) = (fill(&pool, ahead.clone()).await, Instant::now());
+    assert_eq!(held.len(), 3);
+    assert!(matches!(hold(&pool, ahead).await, Err(ModelError::Busy { .. })));
+    assert_eq!(hold(&pool, tab()).await.unwrap().settings().name, "a");
+    assert_eq!((began.elapsed(), router.standings().await.pools[0].refused), (Duration::ZERO, 0));
+}
+
 #[tokio::test(start_paused = true)]
 async fn the_queue_is_bounded() {
     let (_, pool) = pool(&[("a", "max_concurrent = 1")]).await;
