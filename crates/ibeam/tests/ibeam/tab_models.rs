@@ -1,6 +1,11 @@
 //! What the server asks of a `tab` deployment, through the gRPC service of a real `ibeam serve`.
 
 mod completions;
+mod formats;
+mod next_edits;
+
+use std::io::Write;
+use std::net::TcpStream;
 
 use ibeam_protocol::tab::prepare_message::Kind;
 use ibeam_protocol::tab::tab_client::TabClient;
@@ -105,6 +110,14 @@ impl Service {
 
     fn complete(&self, request: CompleteRequest) -> Result<Piece, Status> {
         self.joined(self.begin(request)?)
+    }
+
+    fn metrics(&self) -> String {
+        let mut connection = TcpStream::connect(self.server.address).unwrap();
+        let token = &self.server.token;
+        write!(connection, "GET /metrics HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n")
+            .unwrap();
+        std::io::read_to_string(connection).unwrap()
     }
 
     #[track_caller]
