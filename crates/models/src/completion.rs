@@ -97,6 +97,7 @@ impl Pool {
             };
             let answer = self.begin(&demand, drop, attempt).await.map_err(reworded)?;
             let ((mut writer, mut written), turn) = answer;
+            let mut redial = Redial(Some(turn.clone()));
             while written.finish.is_none() {
                 if !written.text.is_empty() {
                     yield written;
@@ -105,8 +106,9 @@ impl Pool {
                 written = more.map_err(|failure| reworded(turn.fail(&failure)))?;
             }
             // Callers hang up on reading the last piece, so the place is freed before it goes.
+            redial.0.take_if(|_| writer.end.is_some());
             writer.settle(&turn, &demand);
-            drop(turn);
+            drop((redial, turn));
             yield written;
         }
     }
@@ -125,6 +127,17 @@ fn reworded(error: ModelError) -> ModelError {
         other => return other,
     };
     ModelError::Misconfigured { deployment, cause }
+}
+
+/// Hanging up on a reply closes an HTTP/1.1 connection, and the next should not wait for a new one.
+struct Redial(Option<Arc<Turn>>);
+
+impl Drop for Redial {
+    fn drop(&mut self) {
+        if let Some(turn) = &self.0 {
+            turn.transport().warm(turn.target().uri());
+        }
+    }
 }
 
 /// One attempt's reply.
@@ -193,8 +206,7 @@ impl<'a> Writer<'a> {
         match (self.source, self.end) {
             (Source::Text(events), Some(_)) => events.release(),
             (Source::Chat(reply), Some(_)) => reply.release(),
-            // That may close the connection, and the next keystroke should not wait for another.
-            (_, None) => turn.transport().warm(turn.target().uri()),
+            (_, None) => {}
         }
     }
 }

@@ -147,3 +147,25 @@ fn metrics_count_requests_and_neither_they_nor_the_disk_hold_any_text() {
     let written = stored.chain([page.into_bytes()]).flatten().collect::<Vec<_>>();
     assert!(!String::from_utf8_lossy(&written).contains("zanzibar"));
 }
+
+#[test]
+fn background_embedding_gives_way_while_a_model_on_this_machine_completes() {
+    let tab = ScriptedModel::with(|_| say("x").wait(&Gate::new()));
+    let embedder = ScriptedModel::with(|body| Step::embeddings(body, |_| vec![1.0, 0.0]));
+    let embed = deployment("vectors", &embedder, "e", "roles = ['embed']");
+    let mut service = Service::start(&(deployment("east", &tab, "qwen", "") + &embed));
+    service.sandbox.connect(service.server.address, &service.server.token);
+    service.sandbox.write("new.py", "def zebra():\n    pass\n");
+    let missing = || {
+        service.sandbox.ibeam(&["index", "--json"]).succeeded().json()["vectors_missing"].clone()
+    };
+
+    let typing = service.begin(request()).unwrap();
+    // Long enough for the file to have been embedded, had it not been put off.
+    for _ in 0..10 {
+        assert_eq!(missing(), 1);
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    drop(typing);
+    eventually(|| missing() == 0);
+}
