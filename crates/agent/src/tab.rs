@@ -19,9 +19,9 @@ use ibeam_models::completion::{Bounds, Completion, File, Form, Written};
 use ibeam_models::{
     Demand, Finish, ModelError, Pool, Priority, Report, Router, Wishes, Work, is_local,
 };
-use ibeam_protocol::tab::{Abilities, CompleteRequest, NextEditRequest, Piece, Snippet};
+use ibeam_protocol::tab::{Abilities, CompleteRequest, NextEditRequest, Piece};
 
-use self::budget::Budget;
+use self::budget::{Budget, size};
 use self::choice::may_cost_money;
 pub(crate) use self::formats::Formats;
 use self::markers::Restorer;
@@ -179,6 +179,8 @@ fn completion<'a>(
         let form = formats.form(format, &request.variables(), deployment.api == Api::Engine);
         (form.map_err(|error| error.to_string())?, format.bounds(*one_line))
     } else {
+        let budget = Budget::of(deployment);
+        let (snippets, prefix, suffix) = budget.cut(snippets, prefix, suffix);
         let files = snippets.iter().map(|it| File { filename: &it.path, text: &it.text }).collect();
         let bounds = Bounds { one_line: *one_line, ..Bounds::default() };
         (Form::Middle { files, path, prefix, suffix, typed }, bounds)
@@ -204,10 +206,6 @@ fn edits_well(deployment: &Deployment, engine: Option<&EngineInfo>) -> bool {
             || (engine.fills_middle && engine.parameters >= EDITING_PARAMETERS)
     };
     was_told || deployment.api != Api::Engine || engine.is_some_and(is_able)
-}
-
-fn size(snippets: &[Snippet]) -> usize {
-    snippets.iter().map(|snippet| snippet.text.len()).sum()
 }
 
 fn demand(start: impl Hash, bytes: usize, max_tokens: u32, is_ahead: bool) -> Demand {

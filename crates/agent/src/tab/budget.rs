@@ -2,6 +2,7 @@
 
 use ibeam_host::settings::{Api, Deployment, Profile};
 use ibeam_models::is_local;
+use ibeam_protocol::tab::Snippet;
 
 /// On the low side for code, so that a prompt within its budget is within the window.
 const BYTES_PER_TOKEN: u32 = 3;
@@ -33,9 +34,27 @@ impl Budget {
         }
     }
 
+    /// For a deployment that takes over a prompt which was made for one far quicker.
+    pub fn cut<'a>(
+        self,
+        snippets: &'a [Snippet],
+        prefix: &'a str,
+        suffix: &'a str,
+    ) -> (&'a [Snippet], &'a str, &'a str) {
+        if size(snippets) + prefix.len() + suffix.len() <= 2 * self.total() as usize {
+            return (snippets, prefix, suffix);
+        }
+        let start = prefix.ceil_char_boundary(prefix.len().saturating_sub(self.prefix as usize));
+        (&[], &prefix[start..], &suffix[..suffix.floor_char_boundary(self.suffix as usize)])
+    }
+
+    fn total(self) -> u32 {
+        self.prefix + self.suffix + self.snippets
+    }
+
     pub fn within(self, window_tokens: u32) -> Self {
         let tokens = window_tokens.saturating_sub(SPARE_TOKENS).max(window_tokens / 2);
-        let total = self.prefix + self.suffix + self.snippets;
+        let total = self.total();
         let room = tokens.saturating_mul(BYTES_PER_TOKEN).min(total);
         let share = |bytes: u32| bytes * room / total;
         Self {
@@ -44,4 +63,8 @@ impl Budget {
             snippets: share(self.snippets),
         }
     }
+}
+
+pub fn size(snippets: &[Snippet]) -> usize {
+    snippets.iter().map(|snippet| snippet.text.len()).sum()
 }
