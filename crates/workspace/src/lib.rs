@@ -25,7 +25,7 @@ mod survey;
 mod withheld;
 mod workspace;
 
-pub use chunk::{Chunk, adds_syntax_error, chunks, name_defined_by};
+pub use chunk::{Chunk, adds_syntax_error, chunks, name_defined_by, syntax_tree};
 pub use cleared::{Cleared, PLACEHOLDER_OPENING, Secret, SourceFile, placeholders};
 pub use explain::{Explanation, Standing};
 pub use folder_watch::{FolderWatch, Interest};
@@ -37,6 +37,7 @@ pub use policy::{Located, Policy};
 pub use scan::{Changes, Difference, Folder, IndexedFile, Scanner, Skipped, Tree};
 pub use secrets::KnownSecrets;
 pub use survey::{Hidden, Survey};
+pub use tree_sitter::Node as SyntaxNode;
 pub use withheld::{SkipReason, Withheld};
 pub use workspace::Workspace;
 

@@ -19,7 +19,7 @@ use tree_sitter::Node;
 
 pub use self::guess::name_defined_by;
 use self::lines::Lines;
-pub use self::parse::adds_syntax_error;
+pub use self::parse::{adds_syntax_error, syntax_tree};
 use crate::Cleared;
 use crate::language::Language;
 

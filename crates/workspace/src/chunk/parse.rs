@@ -51,3 +51,8 @@ fn count_errors(tree: &Tree) -> usize {
     }
     errors
 }
+
+/// By the grammar that `path` implies. `None` if there is none, or the text is too much for it.
+pub fn syntax_tree(path: &str, text: &str) -> Option<Tree> {
+    parse(Language::of(path), text)
+}
