@@ -113,7 +113,7 @@ impl Tab {
         let mut state = self.state.lock();
         // Editors also open files in the background, which must not displace the one in use.
         if state.frame.is_none() && state.resting.as_ref().is_none_or(Task::is_finished) {
-            state.resting = Some(self.read_ahead(path, 0));
+            state.resting = Some(self.read_ahead(path, None));
         }
     }
 
@@ -157,7 +157,7 @@ impl Tab {
         let has_moved = self.move_focus(path, cursor);
         let mut state = self.state.lock();
         if has_moved || state.resting.is_none() {
-            state.resting = Some(self.read_ahead(path, cursor));
+            state.resting = Some(self.read_ahead(path, Some(cursor)));
         }
     }
 

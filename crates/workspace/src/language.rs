@@ -44,6 +44,11 @@ const LANGUAGES: &[Language] = &[
     }),
 ];
 
+/// Such as "python", or "plain" if the extension is not known.
+pub fn language_of(path: &str) -> &'static str {
+    Language::of(path).name
+}
+
 impl Language {
     pub fn of(path: &str) -> &'static Self {
         let extension = names::extension(paths::split(path).1).to_ascii_lowercase();

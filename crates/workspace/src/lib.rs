@@ -32,6 +32,7 @@ pub use folder_watch::{FolderWatch, Interest};
 pub use guard::{GUARDED_ENDINGS, Guard};
 pub use identity::Origins;
 pub use ignore_file::Rule;
+pub use language::language_of;
 pub use paths::follow_links;
 pub use policy::{Located, Policy};
 pub use scan::{Changes, Difference, Folder, IndexedFile, Scanner, Skipped, Tree};

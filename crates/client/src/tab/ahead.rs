@@ -8,7 +8,7 @@ use ibeam_protocol::tab::CompleteRequest;
 use tokio::time::sleep;
 
 use super::buffer::Snapshot;
-use super::frame::Occasion;
+use super::frame::{Occasion, end_of_top};
 use super::link::{Model, is_lost_connection};
 use super::place::Place;
 use super::shape::{Extent, Offer};
@@ -20,11 +20,16 @@ const GLANCE: Duration = Duration::from_millis(250);
 const REST: Duration = Duration::from_millis(250);
 
 impl Tab {
-    /// Has the model read what it will be shown at this place.
-    pub(super) fn read_ahead(self: &Arc<Self>, path: &Path, cursor: usize) -> Task {
+    /// Has the model read what it will be shown at this place, or else at the top of the file.
+    pub(super) fn read_ahead(self: &Arc<Self>, path: &Path, cursor: Option<usize>) -> Task {
         let (tab, link, path) = (Arc::downgrade(self), self.link.clone(), path.to_owned());
         self.spawn(async move {
-            if let Some((model, tab)) = link.ready().await.zip(tab.upgrade()) {
+            if cursor.is_none() {
+                // The editor may be about to say where it is.
+                sleep(GLANCE).await;
+            }
+            let Some((model, tab)) = link.ready().await.zip(tab.upgrade()) else { return };
+            if let Some(cursor) = cursor.or_else(|| Some(end_of_top(&model, &tab.rope(&path)?))) {
                 tab.settle(model, path, cursor).await;
             }
         })

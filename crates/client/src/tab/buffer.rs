@@ -183,7 +183,7 @@ impl Snapshot {
     }
 }
 
-pub(super) fn follows(text: &Rope, offset: usize, byte: u8) -> bool {
+fn follows(text: &Rope, offset: usize, byte: u8) -> bool {
     offset > 0 && text.byte(offset - 1) == byte
 }
 

@@ -2,12 +2,13 @@
 //!
 //! A model's cache holds the start of its last prompt, so the prompt may change only at its end.
 //! The prefix begins at an anchor that stays put while the user types, related code is frozen, and
-//! a model that is also shown the suffix gets the newest typing after that. They move when the
+//! a slow model that is also shown the suffix gets the newest typing after that. They move when the
 //! user rests, or when they must.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crop::Rope;
 use ibeam_protocol::tab::CompleteRequest;
 
 use super::Tab;
@@ -18,7 +19,7 @@ use super::snippets::Sourced;
 // Sizes of the prefix, in 24ths of what the model can use.
 /// With less, an anchor is no use.
 const LEAST: usize = 3;
-/// When somebody waits while a local model reads it all.
+/// When somebody waits while a slow model reads it all.
 const HURRIED: usize = 6;
 /// When the user rests, an anchor outside this range is set again.
 const COMFORTABLE: std::ops::RangeInclusive<usize> = 9..=21;
@@ -67,6 +68,11 @@ impl Frame {
     }
 }
 
+/// Reading up to here prepares a model for any place near the top of a file.
+pub(super) fn end_of_top(model: &Model, text: &Rope) -> usize {
+    end_within(text, 0, model.abilities.prefix_bytes as usize * USUAL / 24)
+}
+
 impl Tab {
     /// A request for what follows the cursor once `assumed` has been typed there, and whether the
     /// model has more than the latest typing to read.
@@ -81,7 +87,7 @@ impl Tab {
         let (text, abilities) = (&snapshot.text, &model.abilities);
         let cursor = boundary(text, cursor);
         let (frame, is_new) = self.frame(model, snapshot, cursor, occasion);
-        let splits = abilities.warms && abilities.suffix_bytes > 0;
+        let splits = model.reads_slowly() && abilities.suffix_bytes > 0;
         let mut prefix = snapshot.clear(frame.anchor..if splits { frame.split } else { cursor });
         let mut typed = if splits { snapshot.clear(frame.split..cursor) } else { String::new() };
         if splits { &mut typed } else { &mut prefix }.push_str(assumed);
@@ -114,7 +120,7 @@ impl Tab {
     ) -> (Frame, bool) {
         let (text, warms) = (&snapshot.text, model.abilities.warms);
         let bytes = |parts: usize| model.abilities.prefix_bytes as usize * parts / 24;
-        let is_hurried = warms && occasion == Occasion::Keystroke;
+        let is_hurried = model.reads_slowly() && occasion == Occasion::Keystroke;
         let (last, elsewhere) = {
             let state = self.state.lock();
             let others = state.buffers.iter().filter(|(path, _)| **path != snapshot.path);

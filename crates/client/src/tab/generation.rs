@@ -16,7 +16,7 @@ use super::brackets::CLOSERS;
 use super::buffer::{Snapshot, boundary, slice};
 use super::link::{Model, SILENCE_LIMIT};
 use super::place::Place;
-use super::shape::{Extent, Readiness, shape};
+use super::shape::{Block, Extent, Readiness, shape};
 use super::{Tab, Task};
 
 const MAX_KEPT: usize = 16;
@@ -226,6 +226,7 @@ async fn receive(
     let silent = |_| Status::deadline_exceeded("the model does not answer");
     let answer = timeout(SILENCE_LIMIT, model.connection.tab().complete(request)).await;
     let mut pieces = answer.map_err(silent)??.into_inner();
+    let block = block.map(|header| Block { header, is_begun: false });
     let (assumed, mut written) = (reply.borrow().text.len(), String::new());
     while let Some(piece) = timeout(SILENCE_LIMIT, pieces.message()).await.map_err(silent)?? {
         written.push_str(&piece.text.replace('\r', ""));

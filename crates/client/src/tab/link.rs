@@ -16,7 +16,7 @@ use ibeam_protocol::tab::prepare_message::Kind;
 use ibeam_protocol::tab::{Abilities, CompleteRequest, PrepareRequest};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::Health;
 use crate::{Connection, ServerAddress};
@@ -31,6 +31,9 @@ pub(super) const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// The server's settings may have named another model since.
 const ABILITIES_LAST: Duration = Duration::from_secs(20);
 
+/// The server allows so short a prefix only to a model that runs on a processor.
+const SLOW_PREFIX_BYTES: u32 = 3000;
+
 pub(super) struct Model {
     pub connection: Connection,
     pub abilities: Abilities,
@@ -38,9 +41,14 @@ pub(super) struct Model {
 }
 
 impl Model {
-    /// Whether it runs on another machine than the server, where calls may well be paid for.
-    pub fn is_remote(&self) -> bool {
-        self.abilities.model.as_ref().is_some_and(|model| !model.remote_host.is_empty())
+    /// The server advises against calls that nobody waits for when they cost money.
+    pub fn is_paid_for(&self) -> bool {
+        !self.abilities.warms
+    }
+
+    /// Whether reading a whole prompt takes longer than anyone would wait for a suggestion.
+    pub fn reads_slowly(&self) -> bool {
+        self.abilities.warms && self.abilities.prefix_bytes <= SLOW_PREFIX_BYTES
     }
 }
 
@@ -91,6 +99,9 @@ impl Link {
     }
 
     pub fn report(&self, failure: &Status) {
+        if is_refusal(failure) {
+            return;
+        }
         self.doubts_model.fetch_or(!is_lost_connection(failure), Ordering::Relaxed);
         self.check.notify_one();
     }
@@ -102,7 +113,8 @@ impl Link {
                 Ok(model) => {
                     let choice = model.abilities.model.clone().unwrap_or_default();
                     let shared = self.server.shared_host().unwrap_or_default();
-                    let remote_host = if model.is_remote() { &choice.remote_host } else { shared };
+                    let remote_host =
+                        if choice.remote_host.is_empty() { shared } else { &choice.remote_host };
                     let remote_host = remote_host.to_owned();
                     self.model.send_replace(Some(Arc::new(model)));
                     self.announce(Health::Ready { model: choice.model, remote_host });
@@ -171,6 +183,12 @@ impl Link {
 /// Whether the server never got the call, or went away during it.
 pub(super) fn is_lost_connection(failure: &Status) -> bool {
     failure.source().is_some()
+}
+
+/// The server is well, but too busy for this call or without a model for it.
+fn is_refusal(failure: &Status) -> bool {
+    !is_lost_connection(failure)
+        && matches!(failure.code(), Code::ResourceExhausted | Code::FailedPrecondition)
 }
 
 fn starting(label: String, done: u64, total: u64) -> Health {

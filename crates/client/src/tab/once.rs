@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use ibeam_workspace::Withheld;
+use ibeam_workspace::{Withheld, language_of};
 
 use super::buffer::locate;
 use super::link::{CONNECTING, Model};
@@ -37,7 +37,7 @@ pub async fn complete_file(
     if let Some(choice) = &model.abilities.model {
         frontend.show(Event::Model { choice, server: server.shared_host() });
     }
-    tab.hold(path, "", text);
+    tab.hold(path, language_of(&name.to_string_lossy()), text);
     if let Some(snapshot) = tab.snapshot(path, true) {
         tab.fetch_related(&model, &snapshot, cursor).await;
     }

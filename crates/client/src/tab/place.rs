@@ -1,6 +1,6 @@
 //! The text near the cursor that decides what a suggestion may be. None of it is ever sent.
 
-use super::buffer::{Snapshot, boundary, follows, slice};
+use super::buffer::{Snapshot, boundary, slice};
 
 const NEARBY_BYTES: usize = 1024;
 const OPENING_ENDS: [&str; 9] = ["{", "(", "[", ":", "=>", "->", " do", " then", " begin"];
@@ -18,7 +18,8 @@ impl Place {
     pub fn new(snapshot: &Snapshot, cursor: usize) -> Self {
         let text = &snapshot.text;
         let cursor = boundary(text, cursor);
-        let cursor = cursor - usize::from(follows(text, cursor, b'\r'));
+        let cursor =
+            cursor - usize::from(slice(text, cursor.saturating_sub(1)..cursor + 1) == "\r\n");
         let near = |range| slice(text, range).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         Self {
             cursor,

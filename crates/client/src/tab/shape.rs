@@ -43,10 +43,18 @@ pub(super) enum Readiness {
     Settled,
 }
 
-/// `block` is the indentation of the line that opened the block which `written` may fill.
+/// A block that the model may fill.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// The indentation of the line that opened it.
+    pub header: usize,
+    /// Whether the user has typed the start of what the model wrote for it.
+    pub is_begun: bool,
+}
+
 pub(super) fn shape(
     place: &Place,
-    block: Option<usize>,
+    block: Option<Block>,
     written: &str,
     extent: Extent,
 ) -> (Offer, Readiness) {
@@ -65,7 +73,9 @@ pub(super) fn shape(
         if is_line_whole { &usable[..line_end.unwrap_or(usable.len())] } else { words(usable) };
     let starts_line = skipped_lines > 0 || is_blank(place.head());
     let (mut offer, is_settled) = match block {
-        Some(header) if starts_line && is_line_whole && !is_mid_line => {
+        Some(Block { header, is_begun })
+            if (starts_line || is_begun) && is_line_whole && !is_mid_line =>
+        {
             let (text, is_closed) = block_of(place, header, usable, extent);
             (inserting(without_lines_below(place, text)), is_closed)
         }

@@ -13,7 +13,7 @@ use super::frame::Occasion;
 use super::generation::Following;
 use super::link::{Model, is_lost_connection};
 use super::place::Place;
-use super::shape::{Extent, Offer, Readiness, shape};
+use super::shape::{Block, Extent, Offer, Readiness, shape};
 
 /// After this, the words so far of a long line are worth more than a longer wait.
 const LINE_WAIT: Duration = Duration::from_millis(800);
@@ -76,7 +76,7 @@ impl Tab {
                 return Ok(offer);
             }
         }
-        if model.is_remote() && !invoked {
+        if model.is_paid_for() && !invoked {
             self.sit_out_burst(&snapshot.path).await;
         }
 
@@ -118,7 +118,10 @@ async fn follow(mut following: Following, place: &Place, began: Option<Instant>)
             return Outcome::Failed(failure);
         }
         let (offer, readiness) = match reply.text.strip_prefix(typed) {
-            Some(ahead) => shape(place, block, ahead, reply.extent),
+            Some(ahead) => {
+                let is_begun = typed.len() > assumed && ahead.trim().contains('\n');
+                shape(place, block.map(|header| Block { header, is_begun }), ahead, reply.extent)
+            }
             None if reply.extent == Extent::Growing && typed.starts_with(&reply.text) => {
                 (Offer::default(), Readiness::Words)
             }
