@@ -82,6 +82,8 @@ impl Buffer {
                 self.learn_secrets(at..at);
             }
         }
+        let (around, cut) = surroundings(&self.text, &removed, &self.secrets);
+        self.secrets.learn_remains(&around, cut);
         self.text.replace(removed.clone(), new);
         let inserted = removed.start..removed.start + new.len();
         if new.len() >= PASTED_BYTES || new.contains('\n') {
@@ -93,8 +95,8 @@ impl Buffer {
     }
 
     fn learn_secrets(&mut self, range: Range<usize>) {
-        let around = widened(&self.text, &range, self.secrets.margin());
-        self.secrets.learn(&slice(&self.text, around));
+        let (around, _) = surroundings(&self.text, &range, &self.secrets);
+        self.secrets.learn(&around);
     }
 }
 
@@ -159,9 +161,7 @@ impl Snapshot {
         if range.is_empty() {
             return String::new();
         }
-        let around = widened(&self.text, &range, self.secrets.margin());
-        let part = range.start - around.start..range.end - around.start;
-        let text = slice(&self.text, around);
+        let (text, part) = surroundings(&self.text, &range, &self.secrets);
         self.policy.clear_part(&self.file, &text, part, &self.secrets).into_string()
     }
 
@@ -196,8 +196,14 @@ fn clamped(text: &Rope, range: Range<usize>) -> Range<usize> {
     boundary(text, range.start)..boundary(text, range.end.max(range.start))
 }
 
-fn widened(text: &Rope, range: &Range<usize>, margin: usize) -> Range<usize> {
-    clamped(text, range.start.saturating_sub(margin)..range.end + margin)
+/// Enough text to hold any secret that reaches into `range`, and where the range lies in it.
+fn surroundings(
+    text: &Rope,
+    range: &Range<usize>,
+    secrets: &KnownSecrets,
+) -> (String, Range<usize>) {
+    let start = boundary(text, range.start.saturating_sub(secrets.margin()));
+    (slice(text, start..range.end + secrets.margin()), range.start - start..range.end - start)
 }
 
 pub(super) fn slice(text: &Rope, range: Range<usize>) -> String {

@@ -106,8 +106,8 @@ fn usable(written: &str) -> &str {
     &written[..ends.into_iter().flatten().min().unwrap_or(written.len())]
 }
 
-/// Where the text begins to repeat itself, if it does so up to its end. The first turn is kept,
-/// unless there is nothing else.
+/// Where the text begins to repeat itself, if it does so up to its end. The line or the words
+/// in which that begins are kept, unless there is nothing else.
 fn loop_start(written: &str) -> Option<usize> {
     let bytes = written.trim_end().as_bytes();
     (1..=bytes.len() / LOOP_TURNS).find_map(|period| {
@@ -201,12 +201,12 @@ fn within_line(place: &Place, text: &str) -> Offer {
     let doubled = doubled_closers(place, &written);
 
     let end = doubled.first().map_or(text.len(), |(at, _)| *at);
-    let is_outside_pairs = |at: usize| {
-        let is_own = |pair: &&Pair| pair.opened.is_some_and(|opened| opened >= span.start);
-        !written.iter().filter(is_own).any(|pair| pair.closed_after(span.start + at).is_some())
+    let drops_closer = |at: usize| {
+        let mut closers = written.iter().filter_map(|pair| pair.closed_after(span.start + at));
+        closers.any(|closed| closed < span.start + end)
     };
     let overlap = (text[..end].char_indices().map(|(at, _)| at))
-        .find(|&at| overlaps(&text[at..end], rest) && is_outside_pairs(at));
+        .find(|&at| overlaps(&text[at..end], rest) && !drops_closer(at));
     let insertion = &text[..overlap.unwrap_or(end)];
 
     // An editor has closed the brackets, and the line goes on after or between them.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 
-use super::{Span, evident, find_with, searcher};
+use super::{Span, evident, find_with, repeats, searcher};
 
 /// Enough for a secret that is not known yet, with the name that gives it away.
 const LEAST_MARGIN: usize = 512;
+/// Less than this is little more than a prefix that all tokens of its kind have.
+const LEAST_REMAINS: usize = 12;
 
 /// Every secret that a file has been seen to hold. Cheap to clone.
 #[derive(Clone, Default)]
@@ -19,7 +21,19 @@ pub struct KnownSecrets {
 
 impl KnownSecrets {
     pub fn learn(&mut self, text: &str) {
-        let found = evident(text).map(|span| &text[span]);
+        self.add(evident(text).map(|span| &text[span]));
+    }
+
+    /// Before an edit replaces `cut`: what it leaves of a secret may no longer look like one.
+    pub fn learn_remains(&mut self, text: &str, cut: Span) {
+        let known = self.searcher.iter().flat_map(|searcher| repeats(text, searcher));
+        let broken = known.filter(|span| span.start < cut.end && cut.start < span.end);
+        let remains = broken.flat_map(|span| [span.start..cut.start, cut.end..span.end]);
+        let remains: Vec<_> = remains.filter(|span| span.len() >= LEAST_REMAINS).collect();
+        self.add(remains.into_iter().map(|span| &text[span]));
+    }
+
+    fn add<'a>(&mut self, found: impl Iterator<Item = &'a str>) {
         let new: Vec<_> = found.filter(|value| !self.values.contains(*value)).collect();
         if !new.is_empty() {
             Arc::make_mut(&mut self.values).extend(new.into_iter().map(str::to_owned));

@@ -104,6 +104,19 @@ fn a_deleted_secret_is_not_sent_as_a_recent_edit() {
 }
 
 #[test]
+fn what_an_edit_leaves_of_a_secret_is_replaced_too() {
+    let [first, second] = TOKEN;
+    let mut desk = Desk::new(|_| say(""));
+    desk.open(&format!("a = '{first}▮{second}'\n"));
+    for key in [" ", "⌫", "⌫", "⌫"] {
+        desk.type_keys(key);
+        desk.suggestion();
+    }
+    assert!(desk.prompt_after("> ").is_some());
+    assert_never_sent(&desk, &[&first[4..9], &second[13..]]);
+}
+
+#[test]
 fn a_placeholder_is_never_inserted() {
     let mut desk = Desk::new(|prompt| say(prompt.prefix.lines().next().unwrap_or_default()));
     desk.open(&format!("a = '{}'\n▮", TOKEN.concat()));

@@ -49,7 +49,7 @@ fn after_any_edits_the_model_sees_the_buffer_and_its_reply_lands_at_the_cursor()
             desk.editor.replace(FILE, at..at, &mark);
             let (head, tail) = desk.editor.text(FILE).split_at(desk.editor.cursor(FILE));
             let (head, tail, written) = (head.to_owned(), tail.to_owned(), text(random, 8));
-            *reply.lock() = say(&format!("_w{written}"));
+            *reply.lock() = say(&format!("_w{round}{written}"));
             desk.invoke_and_accept(FILE);
 
             let prompt = desk.prompt_after(&mark).unwrap();
@@ -61,7 +61,9 @@ fn after_any_edits_the_model_sees_the_buffer_and_its_reply_lands_at_the_cursor()
             let mut characters = inserted.chars();
             let is_kept = |closer| ")\"'".contains(closer) && characters.any(|it| it == closer);
             assert!(replaced.chars().all(is_kept), "seed {seed}: {replaced:?} by {inserted:?}");
-            let is_start = inserted.strip_prefix("_w").is_some_and(|it| written.starts_with(it));
+            let is_start = inserted
+                .strip_prefix(&format!("_w{round}"))
+                .is_some_and(|it| written.starts_with(it));
             assert!(
                 is_start && !inserted.contains('\n'),
                 "seed {seed}: {inserted:?} of {written:?}"

@@ -120,11 +120,7 @@ fn blanks_loops_and_junk_are_dropped() {
         ("x = ▮", "1   ", "x = 1"),
         ("x = ▮", "1\u{1b}[2J", "x = 1"),
         ("x = ▮", &"very ".repeat(30), "x = "),
-        (
-            "if a:\n    ▮",
-            &format!("b()\n{}", "    again()\n".repeat(9)),
-            "if a:\n    b()\n    again()",
-        ),
+        ("if a:\n    ▮", &format!("b()\n{}", "    again()\n".repeat(9)), "if a:\n    b()"),
         ("x = ▮", "[0, 0, 0, 0, 0, 0, 0, 0]", "x = [0, 0, 0, 0, 0, 0, 0, 0]"),
         ("# ▮", &"-".repeat(70), &format!("# {}", "-".repeat(70))),
     ]);
