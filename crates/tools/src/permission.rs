@@ -17,9 +17,18 @@ pub struct Access {
 }
 
 impl Access {
-    fn grants(self, kind: ActionKind) -> bool {
-        self.yes || (self.accepts_edits && kind == ActionKind::Edit)
+    fn grants(self, kind: ActionKind, subject: &str) -> bool {
+        self.yes || (self.accepts_edits && kind == ActionKind::Edit && !is_run_by_editors(subject))
     }
+}
+
+/// An editor may run what such a file says as soon as it is saved, before anyone has reviewed it.
+fn is_run_by_editors(path: &str) -> bool {
+    const FOLDERS: [&str; 4] = [".vscode", ".zed", ".idea", ".devcontainer"];
+    const ENDINGS: [&str; 4] = [".code-workspace", ".envrc", ".nvim.lua", ".exrc"];
+    let path = path.to_lowercase();
+    path.split('/').any(|name| FOLDERS.contains(&name))
+        || ENDINGS.iter().any(|it| path.ends_with(it))
 }
 
 impl Toolbox {
@@ -27,7 +36,7 @@ impl Toolbox {
     pub fn unasked_writes(&self) -> Option<UnaskedWrites> {
         let except_endings = GUARDED_ENDINGS.iter().map(|&ending| ending.to_owned()).collect();
         let all = Grant { allows: true, kind: ActionKind::Edit, pattern: EVERY_PATH.to_owned() };
-        let is_granted = self.access.grants(ActionKind::Edit)
+        let is_granted = self.access.grants(ActionKind::Edit, EVERY_PATH)
             || self.grants.list().is_ok_and(|it| it.contains(&all));
         (is_granted && !self.access.read_only).then_some(UnaskedWrites { except_endings })
     }
@@ -147,7 +156,7 @@ impl Run<'_> {
                 bail!("{name} was refused by the user's rule \"{grant}\"{NO_RETRY}")
             }
             Ruling::Allowed if may_last => return Ok(()),
-            _ if self.toolbox.access.grants(*kind) && !needs_person => return Ok(()),
+            _ if self.toolbox.access.grants(*kind, subject) && !needs_person => return Ok(()),
             _ => {}
         }
         let pattern = may_last.then(|| grants::suggest(*kind, subject));

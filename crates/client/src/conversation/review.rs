@@ -54,7 +54,7 @@ impl Project {
                 _ => {}
             }
         }
-        Ok(checkpoints.net(&changes))
+        Ok(checkpoints.net(self.root(), &changes))
     }
 
     /// Tells the model that the user took out this hunk, or with none, all its changes to the file.

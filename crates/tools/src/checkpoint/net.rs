@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
+use ibeam_host::files::Durability;
 
 use super::{Change, Checkpoints, Shape, State};
 use crate::without_change;
@@ -27,7 +28,7 @@ pub struct NetChange {
 
 impl Checkpoints {
     /// `changes` are in the order in which they were made.
-    pub fn net(&self, changes: &[Change]) -> NetChanges {
+    pub fn net(&self, root: &Path, changes: &[Change]) -> NetChanges {
         let is_folder = |state: State| state.shape() == Shape::Folder;
         let mut by_path = BTreeMap::<&Path, Vec<&Change>>::new();
         for change in changes {
@@ -38,7 +39,11 @@ impl Checkpoints {
         let mut net = NetChanges::default();
         for (path, changes) in by_path {
             let has_room = net.files.len() < MAX_FILES;
-            match has_room.then(|| self.ends(&changes).ok()).flatten() {
+            let ends = || {
+                self.keep_latest(&root.join(path), &changes);
+                self.ends(&changes).ok()
+            };
+            match has_room.then(ends).flatten() {
                 Some((before, after)) if before == after => {}
                 Some((before, after)) => {
                     net.files.push(NetChange { path: path.to_owned(), before, after })
@@ -47,6 +52,20 @@ impl Checkpoints {
             }
         }
         net
+    }
+
+    /// Undo needs no copy of a file that a command made, so one is taken only for a review.
+    fn keep_latest(&self, file: &Path, changes: &[&Change]) {
+        let Some(latest) = changes.last().and_then(|change| change.new_state()) else { return };
+        if !self.path(&latest.content).exists()
+            && let Some(about) =
+                file.symlink_metadata().ok().filter(|it| it.len() <= MAX_TEXT_BYTES)
+            && let Ok((now, Some(bytes))) = State::read(file, &about)
+            && now.content == latest.content
+        {
+            // Without it, the file is listed among the others.
+            let _ = self.keep(&bytes, Durability::Eventual);
+        }
     }
 
     /// What someone else wrote between two changes is on both sides, so it is no part of them.
