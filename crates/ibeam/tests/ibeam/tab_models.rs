@@ -3,6 +3,7 @@
 mod completions;
 mod formats;
 mod next_edits;
+mod real;
 
 use std::io::Write;
 use std::net::TcpStream;
@@ -112,12 +113,17 @@ impl Service {
         self.joined(self.begin(request)?)
     }
 
-    fn metrics(&self) -> String {
+    /// The whole response.
+    fn http(&self, route: &str, body: &str) -> String {
         let mut connection = TcpStream::connect(self.server.address).unwrap();
-        let token = &self.server.token;
-        write!(connection, "GET /metrics HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n")
-            .unwrap();
+        let (token, length) = (&self.server.token, body.len());
+        let headers = format!("Authorization: Bearer {token}\r\nContent-Length: {length}");
+        write!(connection, "{route} HTTP/1.0\r\n{headers}\r\n\r\n{body}").unwrap();
         std::io::read_to_string(connection).unwrap()
+    }
+
+    fn metrics(&self) -> String {
+        self.http("GET /metrics", "")
     }
 
     #[track_caller]
