@@ -7,6 +7,7 @@ mod formats;
 mod markers;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::pin::pin;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use ibeam_models::completion::{Bounds, Completion, File, Form, Written};
 use ibeam_models::{
     Demand, Finish, ModelError, Pool, Priority, Report, Router, Wishes, Work, is_local,
 };
+use ibeam_protocol::agent::ModelChoice;
 use ibeam_protocol::tab::{Abilities, CompleteRequest, NextEditRequest, Piece};
 
 use self::budget::{Budget, size};
@@ -93,8 +95,11 @@ impl Tab {
         let windows = self.pool.deployments().filter_map(|it| Some(it.context_tokens?.get()));
         let window = windows.chain(route.window()).min().unwrap_or(u32::MAX);
         let Budget { prefix, suffix, snippets } = Budget::of(first).within(window);
+        let pools = [&self].into_iter().chain(&editor).map(|it| &it.pool);
+        let hosts = BTreeSet::from_iter(pools.flat_map(Pool::remote_hosts));
+        let remote_host = Vec::from_iter(hosts).join(", ");
         Ok(Abilities {
-            model: Some(route.choice()),
+            model: Some(ModelChoice { remote_host, ..route.choice() }),
             prefix_bytes: prefix,
             suffix_bytes: if format.map_or(fills_middle, |it| it.takes_suffix) {
                 suffix

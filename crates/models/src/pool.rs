@@ -102,6 +102,12 @@ impl Pool {
         self.members.list.iter().map(|member| &member.deployment.settings)
     }
 
+    /// Those of its deployments that are not on this machine.
+    pub fn remote_hosts(&self) -> impl Iterator<Item = String> {
+        let hosts = self.members.list.iter().map(|it| it.deployment.choice().remote_host);
+        hosts.filter(|host| !host.is_empty())
+    }
+
     /// Starts the engine if that is the choice; the start goes on even if this call is dropped.
     pub async fn route(
         self,

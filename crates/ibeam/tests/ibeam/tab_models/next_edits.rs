@@ -77,3 +77,14 @@ fn a_chat_model_rewrites_the_region_and_an_unusable_reply_is_marked() {
     assert_eq!(body["prediction"]["content"], "  a <|im_end|>\n");
     assert!(edit().cut_short && edit().cut_short);
 }
+
+#[test]
+fn a_local_model_does_not_hide_that_next_edits_leave_the_machine() {
+    let model = ScriptedModel::start(vec![]);
+    let (service, local) = (Service::start(""), deployment("east", &model, "qwen", ""));
+    let host = |settings: &str| service.reconfigure(settings).model.unwrap().remote_host;
+    assert_eq!(host(&local), "");
+    let remote = "[[deployment]]\nname = 'edits'\napi = 'openai'\nmodel = 'sweep'\n\
+                  base_url = 'https://edits.invalid/v1'\nroles = ['next-edit']";
+    assert_eq!(host(&(local + remote)), "edits.invalid");
+}
