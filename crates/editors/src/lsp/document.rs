@@ -42,8 +42,8 @@ impl Encoding {
     }
 }
 
-/// `None` for what is not a file on this machine, such as `untitled:` or `git:`.
-pub(super) fn path_of(uri: &Uri) -> Option<PathBuf> {
+/// `None` for what is not a file on this machine, such as `git:`.
+pub(super) fn file_of(uri: &Uri) -> Option<PathBuf> {
     url::Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
 }
 

@@ -18,7 +18,7 @@ use tower_lsp_server::ls_types::{
 };
 
 use super::Server;
-use super::document::{Document, Encoding, path_of};
+use super::document::{Document, Encoding, file_of};
 use super::indexing::Index;
 use super::settings::Settings;
 use super::status::{self, Pause};
@@ -31,6 +31,8 @@ pub(super) struct Editor {
     pub shows_progress: bool,
     pub shows_status: bool,
     pub checks_versions: bool,
+    /// Neovim splits a completion at LF, and would keep each CR as text.
+    pub wants_lf: bool,
 }
 
 pub(super) struct Folder {
@@ -38,6 +40,7 @@ pub(super) struct Folder {
     pub tab: Arc<Tab>,
     pub index: Arc<Index>,
     pub state: Mutex<State>,
+    root: PathBuf,
     pause: watch::Sender<Option<Pause>>,
 }
 
@@ -54,7 +57,7 @@ impl Folder {
     pub async fn open(server: &Server, params: &InitializeParams) -> anyhow::Result<Arc<Self>> {
         let folders = params.workspace_folders.iter().flatten().map(|folder| &folder.uri);
         #[allow(deprecated)]
-        let named = folders.chain(&params.root_uri).find_map(path_of);
+        let named = folders.chain(&params.root_uri).find_map(file_of);
         let (home, folder) =
             (server.home.clone(), named.clone().unwrap_or(server.fallback.clone()));
         // The first opening of a repository walks its whole history.
@@ -69,9 +72,11 @@ impl Folder {
             encoding: Encoding::choose(encodings.unwrap_or_default()),
             shows_progress: can.window.as_ref().and_then(|it| it.work_done_progress) == Some(true),
             shows_status: options.is_some_and(|options| options["ibeam"]["status"] == true),
+            wants_lf: params.client_info.as_ref().is_some_and(|it| it.name == "Neovim"),
             checks_versions: edits.and_then(|it| it.document_changes) == Some(true),
         };
         Ok(Arc::new(Self {
+            root: project.root().to_owned(),
             index: Index::new(project.clone(), server.server.clone(), named, editor.clone()),
             tab: Tab::start(project, server.server.clone()),
             editor,
@@ -87,7 +92,7 @@ impl Folder {
     }
 
     pub fn open_document(self: &Arc<Self>, item: TextDocumentItem) {
-        let Some(path) = path_of(&item.uri) else { return };
+        let Some(path) = self.path_of(&item.uri) else { return };
         self.close_document(&item.uri);
         let mut state = self.state.lock();
         state.revisions += 1;
@@ -97,7 +102,7 @@ impl Folder {
     }
 
     pub fn change_document(self: &Arc<Self>, params: DidChangeTextDocumentParams) {
-        let Some(path) = path_of(&params.text_document.uri) else { return };
+        let Some(path) = self.path_of(&params.text_document.uri) else { return };
         let State { documents, revisions, .. } = &mut *self.state.lock();
         let Some(document) = documents.get_mut(&path) else { return };
         *revisions += 1;
@@ -113,7 +118,7 @@ impl Folder {
     }
 
     pub fn close_document(self: &Arc<Self>, uri: &Uri) {
-        let Some(path) = path_of(uri) else { return };
+        let Some(path) = self.path_of(uri) else { return };
         if self.state.lock().documents.remove(&path).is_some_and(|it| it.is_shared) {
             self.tab.close(&path);
         }
@@ -159,6 +164,14 @@ impl Folder {
             false => Some(Pause::Off),
         };
         self.pause.send_if_modified(|now| std::mem::replace(now, pause) != pause);
+    }
+
+    /// A buffer that was never saved counts as a file of its name, so the policy covers it too.
+    pub fn path_of(&self, uri: &Uri) -> Option<PathBuf> {
+        match uri.scheme().as_str() {
+            "untitled" => Some(self.root.join(uri.to_file_path()?)),
+            _ => file_of(uri),
+        }
     }
 
     /// `None` unless Tab has the document.

@@ -11,7 +11,7 @@ use tower_lsp_server::ls_types::{
     TextEdit, VersionedTextDocumentIdentifier, WorkspaceEdit,
 };
 
-use super::document::{Document, path_of};
+use super::document::Document;
 use super::extensions::ProposedEdit;
 use super::folder::Folder;
 
@@ -36,7 +36,7 @@ impl Folder {
         let invoked = params.context.trigger_kind == InlineCompletionTriggerKind::INVOKED;
         let suggestion = self.tab.complete(&place.path, place.cursor, invoked).await?;
         self.if_unchanged(&place, |document| {
-            let (range, insert_text) = match params.context.selected_completion_info {
+            let (range, text) = match params.context.selected_completion_info {
                 None => (document.range(&suggestion.replaces)?, suggestion.text),
                 // While its own list is open, an editor shows only what extends the selected item.
                 Some(selected) => {
@@ -47,7 +47,7 @@ impl Folder {
                 }
             };
             Some(InlineCompletionItem {
-                insert_text,
+                insert_text: if self.editor.wants_lf { text.replace("\r\n", "\n") } else { text },
                 range: Some(range),
                 filter_text: None,
                 command: None,
@@ -100,7 +100,7 @@ impl Folder {
     }
 
     fn place(&self, at: &TextDocumentPositionParams) -> Option<Place> {
-        let path = path_of(&at.text_document.uri)?;
+        let path = self.path_of(&at.text_document.uri)?;
         let (cursor, revision) =
             self.read(&path, |it| Some((it.offset(at.position), it.revision)))?;
         Some(Place { path, cursor, revision })
