@@ -180,7 +180,10 @@ impl Roster {
             let spec = Spec {
                 model: settings.model.clone(),
                 context_tokens: settings.context_tokens,
-                is_for_tab: settings.roles == [Role::Tab],
+                is_for_tab: settings
+                    .roles
+                    .iter()
+                    .all(|it| matches!(it, Role::Tab | Role::NextEdit)),
             };
             Deployment::engine(settings, reason, self.engine(spec))
         } else {
