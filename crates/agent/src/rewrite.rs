@@ -22,13 +22,7 @@ impl Agent {
         client: mpsc::Sender<Outgoing>,
     ) -> Result<(), AgentError> {
         let send = async |message| client.send(message).await.map_err(|_| AgentError::ClientGone);
-        let report = |report| {
-            let _ = client.try_send(match report {
-                Report::Notice(notice) => Outgoing::Notice(notice),
-                Report::Progress(progress) => Outgoing::Progress(progress),
-            });
-        };
-        let wished = task.wishes.clone().unwrap_or_default();
+        let (wished, report) = (task.wishes.clone().unwrap_or_default(), relay(&client));
         self.check_model(Role::Agent, &wished.model).await?;
         let route = self.router.route(Role::Agent, wishes::for_router(&wished), &report).await?;
         send(Outgoing::Model(route.choice())).await?;
@@ -58,6 +52,16 @@ impl Agent {
             }
         }
         Err(AgentError::UnfinishedRewrite)
+    }
+}
+
+/// A client too slow for progress reports loses some, and doesn't hold up the download.
+pub(crate) fn relay(client: &mpsc::Sender<Outgoing>) -> impl Fn(Report) + Send + Sync {
+    |report| {
+        let _ = client.try_send(match report {
+            Report::Notice(notice) => Outgoing::Notice(notice),
+            Report::Progress(progress) => Outgoing::Progress(progress),
+        });
     }
 }
 

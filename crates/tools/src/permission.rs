@@ -25,7 +25,7 @@ impl Access {
 /// An editor may run what such a file says as soon as it is saved, before anyone has reviewed it.
 fn is_run_by_editors(path: &str) -> bool {
     const FOLDERS: [&str; 4] = [".vscode", ".zed", ".idea", ".devcontainer"];
-    const ENDINGS: [&str; 4] = [".code-workspace", ".envrc", ".nvim.lua", ".exrc"];
+    const ENDINGS: [&str; 3] = [".code-workspace", ".nvim.lua", ".exrc"];
     let path = path.to_lowercase();
     path.split('/').any(|name| FOLDERS.contains(&name))
         || ENDINGS.iter().any(|it| path.ends_with(it))

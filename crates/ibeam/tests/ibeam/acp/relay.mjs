@@ -1,5 +1,7 @@
 // The official SDK's client, talking to `ibeam acp`. The test drives it, one JSON message a line.
+/* global AbortController */
 import { spawn } from "node:child_process";
+import process from "node:process";
 import { createInterface } from "node:readline";
 import { Readable, Writable } from "node:stream";
 import { setImmediate } from "node:timers/promises";

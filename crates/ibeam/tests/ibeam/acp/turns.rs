@@ -71,7 +71,9 @@ fn only_an_offered_yes_allows_and_always_lasts() {
 fn accepting_edits_leaves_commands_guards_and_the_editors_settings_to_the_user() {
     let paths = ["a", ".ibeamignore", "sub/.VSCode/tasks.json", ".nvim.lua"];
     let writes = paths.map(|path| write(path, "x\n"));
-    let (sandbox, _model) = scripted([&writes[..], &[shell("touch b"), say("Done.")]].concat());
+    let (sandbox, model) = scripted([&writes[..], &[shell("touch b"), say("Done.")]].concat());
+    // A wrong guess would use up a step of the script.
+    sandbox.use_model(&model, "openai", "[agent]\nspeculate = false");
     let mut editor = Editor::extended(&sandbox).accepting_edits();
     editor.choices.extend(["no"; 4]);
     editor.prompt("Go");
