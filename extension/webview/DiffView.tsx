@@ -8,10 +8,12 @@ const CLASSES = { "+": "line inserted", "-": "line deleted", " ": "line", gap: "
 export function DiffView({ diff, isNamed }: { diff: FileDiff; isNamed: boolean }) {
   const lines = useMemo(() => {
     const language = diff.path.split(".").at(-1) ?? "";
+    // The panel is narrow, so the indentation that all of the lines share is left out.
+    const indent = Math.min(...diff.lines.filter(({ text }) => text.trim()).map(({ text }) => text.search(/[^ \t]/)));
     return diff.lines.map(({ sign, text }) => (
       <div class={CLASSES[sign]}>
         <span class="sign">{sign === "gap" ? "⋯" : sign}</span>
-        {highlighted(visible(text), language)}
+        {highlighted(visible(text.slice(indent)), language)}
       </div>
     ));
   }, [diff]);

@@ -34,7 +34,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
         </div>
         {state.steers.map((text) => (
           <div class="prompt queued" title="The model gets this at its next step">
-            <Icon name="watch" label="Queued" /> {text}
+            <Icon name="clock" label="Queued" /> {text}
           </div>
         ))}
         <div class="status row" role="status">

@@ -16,7 +16,7 @@ const ICONS: Record<string, string> = {
 
 function StatusIcon({ tool, status }: ToolItem) {
   if (status === "failed") return <Icon name="error" label="Failed" />;
-  if (status === "pending") return <Icon name="watch" label="Waiting" />;
+  if (status === "pending") return <Icon name="clock" label="Waiting" />;
   if (status === "stopped") return <Icon name="circle-slash" label="Stopped" />;
   return status === "completed" ? <Icon name={ICONS[tool] ?? "tools"} /> : <Icon name={SPINNER} label="Running" />;
 }
@@ -62,7 +62,7 @@ export function ToolCall({ item }: { item: ToolItem }) {
       {isOpen && diffs.map((diff) => <DiffView diff={diff} isNamed={diffs.length > 1} />)}
       {isOpen && output && (
         <pre class="output" ref={printed}>
-          {visible(output)}
+          {visible(output.replace(/^\n+/, ""))}
         </pre>
       )}
     </div>

@@ -26,7 +26,10 @@ export function activateAgent(context: vscode.ExtensionContext, program: Program
   const link: Link = new Link(program, {
     update: (notification) => conversation.update(notification),
     notified: (notification) => conversation.notified(notification),
-    ask: (request, signal) => conversation.questions.ask(request, signal),
+    ask: (request, signal) => {
+      conversation.shown?.transcript.updateTool(request.toolCall);
+      return conversation.questions.ask(request, signal);
+    },
     unsavedFiles: buffers.unsavedFiles,
     read: buffers.read,
     write: async (request) => {
@@ -79,6 +82,7 @@ export function activateAgent(context: vscode.ExtensionContext, program: Program
     reviewCommands(pending, decisions),
     vscode.window.registerWebviewViewProvider(VIEW, panel, { webviewOptions: { retainContextWhenHidden: true } }),
     conversation.onDidChange(refresh),
+    conversation.onDidEndTurn(disk.settleAll),
     conversation.onDidReturn((text) => panel.post({ type: "compose", text })),
     pending.onDidChange(refresh),
     vscode.window.onDidChangeActiveTextEditor(refresh),

@@ -22,6 +22,8 @@ export class Conversation {
   private readonly returned = new vscode.EventEmitter<string>();
   /** Text that goes back to the message box, since the model didn't get it or has forgotten it. */
   readonly onDidReturn = this.returned.event;
+  private readonly ended = new vscode.EventEmitter<void>();
+  readonly onDidEndTurn = this.ended.event;
   readonly questions = new Questions(() => this.changed.fire());
   private current?: Session;
   private running?: { turn: Turn; done: Promise<void> };
@@ -97,6 +99,7 @@ export class Conversation {
         if (await steering) return;
         await done;
       }
+      if (this.session.id !== sessionId) throw new Error("The conversation changed, so your message was not sent.");
       const turn = new Turn(this.link, this.intake, this.session, sessionId);
       const index = this.session.transcript.add({ kind: "prompt", text, context });
       this.running = { turn, done: this.run(turn, prompt, index) };
@@ -126,6 +129,7 @@ export class Conversation {
     }
     state.running = false;
     state.progress = this.running = undefined;
+    this.ended.fire();
     this.changed.fire();
   }
 

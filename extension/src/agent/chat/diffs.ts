@@ -10,7 +10,7 @@ export function fileDiff({ path, oldText, newText }: Diff, label: string, mostLi
   const signed = (sign: DiffLine["sign"], lines: string[]) =>
     lines.map((line) => ({ sign, text: line.replace(/\n$/, "") }));
   let shownTo = 0;
-  const lines = hunks.flatMap(({ start, count, removed }, index) => {
+  const all = hunks.flatMap(({ start, count, removed }, index) => {
     const from = Math.max(start - CONTEXT_LINES, shownTo);
     const gap = index > 0 && from > shownTo ? signed("gap", [""]) : [];
     shownTo = Math.min(start + count + CONTEXT_LINES, hunks[index + 1]?.start ?? after.length);
@@ -21,6 +21,8 @@ export function fileDiff({ path, oldText, newText }: Diff, label: string, mostLi
       signed(" ", after.slice(start + count, shownTo)),
     );
   });
+  const isWorthShowing = ({ sign, text }: DiffLine) => sign !== " " || text.trim() !== "";
+  const lines = all.slice(all.findIndex(isWorthShowing), all.findLastIndex(isWorthShowing) + 1);
   const line = (hunks[0]?.start ?? 0) + 1;
   return {
     path,

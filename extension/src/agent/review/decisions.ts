@@ -1,16 +1,14 @@
 import * as vscode from "vscode";
 import { label } from "../places";
-import { savedText } from "./disk";
-import { type Hunk, type Marked, asDiff, keep, original, reject, replacement, toLines } from "./hunks";
-import { type Pending, type PendingFile, openDocument } from "./pending";
+import { reloaded, savedText } from "./disk";
+import { type Hunk, type Marked, asDiff, keep, original, reject, replacement } from "./hunks";
+import { type Pending, type PendingFile } from "./pending";
 
 /** Picks among a file's hunks as they are when the decision is carried out. Without one, all are meant. */
 export type Choice = (hunks: Hunk[]) => Hunk | undefined;
 
 /** `diff` is empty if all of the file's changes went. `text` is what the file now holds. */
 export type OnRejected = (file: PendingFile, diff: string, text: string | null) => Promise<void>;
-
-const RELOAD_WAIT_MS = 10_000;
 
 /** Keeps and rejects hunks, one decision at a time. */
 export class Decisions {
@@ -93,17 +91,4 @@ export async function save(document: vscode.TextDocument): Promise<void> {
   // `save` also answers false if auto save was first.
   if (!(await document.save()) && document.isDirty)
     throw new Error(`${label(document.uri)} was changed in the editor, but could not be saved.`);
-}
-
-/** The file's document, once the editor has caught up with what the agent wrote. */
-async function reloaded(uri: vscode.Uri): Promise<vscode.TextDocument> {
-  const document = openDocument(uri) ?? (await vscode.workspace.openTextDocument(uri));
-  const deadline = Date.now() + RELOAD_WAIT_MS;
-  while (!document.isDirty && !document.isUntitled && document.encoding.startsWith("utf8")) {
-    if (toLines((await savedText(uri)) ?? "").join("") === toLines(document.getText()).join("")) break;
-    if (Date.now() > deadline)
-      throw new Error(`The editor has not reloaded ${label(uri)}. Run "File: Revert File" in it, and try again.`);
-    await new Promise((resolve) => setTimeout(resolve, 50));
-  }
-  return document;
 }

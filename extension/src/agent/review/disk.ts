@@ -1,6 +1,12 @@
 // Keeps the review true to files that change by other means than the agent or typing.
 import * as vscode from "vscode";
+import { label } from "../places";
+import { toLines } from "./hunks";
 import { type Pending, openDocument } from "./pending";
+
+const POLL_MS = 100;
+const POLLS_BEFORE_RELOAD = 10;
+const MOST_POLLS = 100;
 
 export async function savedText(uri: vscode.Uri): Promise<string | null> {
   try {
@@ -9,6 +15,28 @@ export async function savedText(uri: vscode.Uri): Promise<string | null> {
     if (error instanceof vscode.FileSystemError) return null;
     throw error;
   }
+}
+
+async function isBehind(document: vscode.TextDocument): Promise<boolean> {
+  if (document.isUntitled || !document.encoding.startsWith("utf8")) return false;
+  const saved = await savedText(document.uri);
+  return saved !== null && !document.isDirty && toLines(saved).join("") !== toLines(document.getText()).join("");
+}
+
+/** The file's document, once the editor has caught up with what the agent wrote. */
+export async function reloaded(uri: vscode.Uri): Promise<vscode.TextDocument> {
+  const document = openDocument(uri) ?? (await vscode.workspace.openTextDocument(uri));
+  for (let polls = 1; await isBehind(document); polls++) {
+    if (polls > MOST_POLLS)
+      throw new Error(`The editor has not reloaded ${label(uri)}. Run "File: Revert File" in it, and try again.`);
+    // The editor's watcher can miss a write. Revert takes no file, so it is run only when there is nothing that it could discard.
+    const isSafe =
+      vscode.window.activeTextEditor?.document === document &&
+      !vscode.workspace.textDocuments.some(({ isDirty }) => isDirty);
+    if (polls === POLLS_BEFORE_RELOAD && isSafe) await vscode.commands.executeCommand("workbench.action.files.revert");
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+  return document;
 }
 
 /** While `isBusy`, a change on disk may be one that the agent has yet to report, so it is left alone. */

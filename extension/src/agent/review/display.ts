@@ -44,6 +44,8 @@ export function displayHunks(pending: Pending): vscode.Disposable {
   const draw = () => {
     for (const editor of vscode.window.visibleTextEditors) {
       const { document } = editor;
+      // A side of a diff editor has no column, and shows the old lines by itself.
+      if (editor.viewColumn === undefined) continue;
       const marked = viewOf(document.uri);
       const lines = (hunk: Hunk) => ({
         range: document.validateRange(
@@ -80,8 +82,8 @@ export function displayHunks(pending: Pending): vscode.Disposable {
         });
       const gone = hunk.removed.length;
       return [
-        lens(`$(check) Keep (${keys}Y)`, "keep", "Keep this change"),
-        lens(`$(discard) Reject (${keys}N)`, "reject", "Put the earlier text back"),
+        lens(`$(check)\u00a0Keep (${keys}Y)`, "keep", "Keep this change"),
+        lens(`$(discard)\u00a0Reject (${keys}N)`, "reject", "Put the earlier text back"),
         ...(gone > hunk.count
           ? [lens(`${gone} ${gone === 1 ? "line" : "lines"} removed`, "compare", "Compare with the earlier text")]
           : []),

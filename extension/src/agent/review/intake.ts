@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { Changes } from "../extensions";
 import { toUri } from "../places";
+import { reloaded } from "./disk";
 import type { Pending } from "./pending";
 
 type Text = string | null;
@@ -30,6 +31,8 @@ export class Intake {
       const seen = this.seen.get(key);
       if (seen?.reported === after) continue;
       this.pending.add(uri, seen ? seen.known : before, after, session);
+      // If it stays behind, a decision on it says so.
+      if (vscode.window.activeTextEditor?.document.uri.toString() === key) reloaded(uri).catch(() => undefined);
       this.seen.set(key, { uri, first: before, reported: after, known: after });
     }
   }

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { type Marked, follow, unmarked } from "./hunks";
+import { type Marked, follow, totals, unmarked } from "./hunks";
 
 /** A file with changes that nobody has kept or rejected yet. */
 export interface PendingFile {
@@ -18,6 +18,7 @@ interface Stored {
 }
 
 const STORAGE_KEY = "review";
+const MOST_STORED_LINES = 100_000;
 
 export const openDocument = (uri: vscode.Uri) =>
   vscode.workspace.textDocuments.find((document) => document.uri.toString() === uri.toString());
@@ -25,7 +26,7 @@ export const openDocument = (uri: vscode.Uri) =>
 /**
  * Holds each file's hunks as of the agent's last change or the user's last decision. What is shown is
  * worked out from that and the buffer, so it is right whether the editor's reload of a file or the
- * agent's report of it comes first, and after Ctrl+Z.
+ * agent's report of it comes first.
  */
 export class Pending implements vscode.Disposable {
   private readonly files = new Map<string, PendingFile>();
@@ -33,8 +34,11 @@ export class Pending implements vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changed.event;
   private saving?: NodeJS.Timeout;
-  private readonly typing = vscode.workspace.onDidChangeTextDocument(({ document }) => {
-    if (this.files.has(document.uri.toString())) this.changed.fire();
+  private readonly typing = vscode.workspace.onDidChangeTextDocument(({ document, reason }) => {
+    const file = this.get(document.uri);
+    // A change that is undone is over, and must not come back when its line is next typed in.
+    if (file && reason === vscode.TextDocumentChangeReason.Undo) this.settle(file, document.getText());
+    else if (file) this.changed.fire();
   });
 
   constructor(private readonly storage: vscode.Memento) {
@@ -102,7 +106,11 @@ export class Pending implements vscode.Disposable {
     this.changed.fire();
     this.saving ??= setTimeout(() => {
       this.saving = undefined;
-      const stored: Stored = { version: 1, files: this.all().map((file) => ({ ...file, uri: file.uri.toString() })) };
+      let room = MOST_STORED_LINES;
+      const fitting = this.all().filter(
+        ({ marked }) => (room -= marked.lines.length + totals(marked.hunks).removed) >= 0,
+      );
+      const stored: Stored = { version: 1, files: fitting.map((file) => ({ ...file, uri: file.uri.toString() })) };
       void this.storage.update(STORAGE_KEY, stored);
     }, 100);
   }
