@@ -50,7 +50,6 @@ pub struct Tab {
     state: Mutex<State>,
     /// Where the cursor was last seen.
     focus: watch::Sender<Option<(PathBuf, usize)>>,
-    #[allow(dead_code)]
     next_edits: NextEdits,
     runtime: Handle,
     _linking: Task,
@@ -112,7 +111,7 @@ impl Tab {
         self.hold(path, language, text);
         let mut state = self.state.lock();
         // Editors also open files in the background, which must not displace the one in use.
-        if state.frame.is_none() && state.resting.as_ref().is_none_or(Task::is_finished) {
+        if state.frame.is_none() && state.is_idle() {
             state.resting = Some(self.read_ahead(path, None));
         }
     }
@@ -156,7 +155,7 @@ impl Tab {
     pub fn look_at(self: &Arc<Self>, path: &Path, cursor: usize) {
         let has_moved = self.move_focus(path, cursor);
         let mut state = self.state.lock();
-        if has_moved || state.resting.is_none() {
+        if has_moved || state.is_idle() {
             state.resting = Some(self.read_ahead(path, Some(cursor)));
         }
     }
@@ -204,6 +203,10 @@ impl Tab {
 }
 
 impl State {
+    fn is_idle(&self) -> bool {
+        self.resting.as_ref().is_none_or(Task::is_finished)
+    }
+
     fn tick(&mut self) -> u64 {
         self.clock += 1;
         self.clock

@@ -150,7 +150,7 @@ impl Tab {
             }
         });
 
-        let is_due = !warms || frame.frozen.elapsed() > SNIPPETS_LAST;
+        let is_due = !warms || frame.snippets.is_empty() || frame.frozen.elapsed() > SNIPPETS_LAST;
         let thaws = frame.elsewhere != elsewhere || (occasion != Occasion::Keystroke && is_due);
         if thaws && !is_hurried {
             let snippets = self.gather_snippets(model, snapshot, frame.anchor..cursor);

@@ -20,7 +20,6 @@ const CONTINUES_WITHIN: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub(super) struct Change {
     /// Stays the same while the change grows.
-    #[allow(dead_code)]
     pub id: u64,
     pub path: PathBuf,
     /// Where `after` now is in the buffer.
@@ -120,7 +119,6 @@ impl Tab {
     }
 
     /// The changes that the policy lets a model see, as it lets it see them.
-    #[allow(dead_code)]
     pub(super) fn cleared_changes(&self) -> Vec<wire::Change> {
         let policy = Arc::new(self.project.workspace.policy());
         let cleared = |change: Change| {

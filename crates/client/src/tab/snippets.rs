@@ -62,7 +62,6 @@ impl Sourced {
 
 impl Tab {
     /// What the model is being shown along with this buffer.
-    #[allow(dead_code)]
     pub(super) fn snippets(&self, snapshot: &Snapshot) -> Vec<Snippet> {
         let frame = self.state.lock().frame.clone().filter(|frame| frame.is_of(&snapshot.path));
         frame.map_or_else(Vec::new, |it| Sourced::still_allowed(&it.snippets, &snapshot.policy))

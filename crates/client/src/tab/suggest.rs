@@ -103,7 +103,7 @@ impl Tab {
     async fn sit_out_burst(&self, path: &Path) {
         let pace = self.state.lock().buffers.get(path).map(|buffer| buffer.pace);
         if let Some(pace) = pace.filter(|pace| *pace < BURST_PACE) {
-            sleep(BURST_PACE.min(pace * 3 / 2)).await;
+            sleep((pace * 3 / 2).clamp(BURST_PACE / 2, BURST_PACE)).await;
         }
     }
 }

@@ -158,7 +158,7 @@ fn a_paid_model_is_spared_a_burst_of_keys_and_is_never_warmed() {
     for _ in 1..name.len() {
         desk.type_keys("⌫");
         desk.editor.ask(FILE);
-        std::thread::sleep(std::time::Duration::from_millis(20));
+        std::thread::sleep(std::time::Duration::from_millis(10));
     }
     assert_eq!(desk.suggestion(), "()");
     let prompts = desk.prompts();
