@@ -3,6 +3,7 @@
 //! A repetition of the latest change is worked out here, and sends nothing anywhere. Only when there
 //! is none is a model asked, and its reply is checked before it is proposed.
 
+mod kinds;
 mod rename;
 mod rewrite;
 mod scopes;
@@ -17,7 +18,6 @@ use std::sync::Arc;
 
 use ibeam_protocol::tab::NextEditRequest;
 use parking_lot::Mutex;
-use tonic::{Code, Status};
 
 use self::rewrite::Region;
 use super::Tab;
@@ -165,13 +165,7 @@ impl Tab {
             }
             Ok(Some(reply))
         };
-        let report = |failure: &Status| {
-            // A busy server sheds next edits first, which is no outage.
-            if failure.code() != Code::ResourceExhausted {
-                self.link.report(failure);
-            }
-        };
-        let reply = read.await.inspect_err(report).ok()?;
+        let reply = read.await.inspect_err(|failure| self.link.report(failure)).ok()?;
 
         let line_ending = file.line_ending(place.start);
         let region = Region { place: place.clone(), shown, line_ending };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use ibeam_client::Project;
@@ -37,7 +37,8 @@ pub(super) struct Editor {
 
 pub(super) struct Folder {
     pub editor: Editor,
-    pub tab: Arc<Tab>,
+    /// Starting it may download and load a model, so that waits until it is turned on.
+    pub tab: LazyLock<Arc<Tab>, Box<dyn FnOnce() -> Arc<Tab> + Send>>,
     pub index: Arc<Index>,
     pub state: Mutex<State>,
     root: PathBuf,
@@ -75,10 +76,11 @@ impl Folder {
             wants_lf: params.client_info.as_ref().is_some_and(|it| it.name == "Neovim"),
             checks_versions: edits.and_then(|it| it.document_changes) == Some(true),
         };
+        let address = server.server.clone();
         Ok(Arc::new(Self {
             root: project.root().to_owned(),
-            index: Index::new(project.clone(), server.server.clone(), named, editor.clone()),
-            tab: Tab::start(project, server.server.clone()),
+            index: Index::new(project.clone(), address.clone(), named, editor.clone()),
+            tab: LazyLock::new(Box::new(move || Tab::start(project, address))),
             editor,
             state: Mutex::default(),
             pause: watch::Sender::default(),
@@ -86,7 +88,8 @@ impl Folder {
     }
 
     pub fn start_reporting(self: &Arc<Self>) {
-        let (health, pause) = (self.tab.health(), self.pause.subscribe());
+        let (folder, pause) = (self.clone(), self.pause.subscribe());
+        let health = move || folder.tab.health();
         tokio::spawn(status::report(self.editor.clone(), health, pause, self.index.status()));
         tokio::spawn(self.index.clone().keep_up());
     }

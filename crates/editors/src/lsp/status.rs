@@ -17,16 +17,18 @@ pub(super) enum Pause {
 
 pub(super) async fn report(
     editor: Editor,
-    mut health: Receiver<Health>,
+    health_of_tab: impl Fn() -> Receiver<Health>,
     mut pause: Receiver<Option<Pause>>,
     mut index: Receiver<IndexStatus>,
 ) {
     let (mut sent, mut messages) = (None, Messages::default());
     loop {
-        let now = health.borrow_and_update().clone();
-        let tab = tab_status(&now, *pause.borrow_and_update());
+        let paused = *pause.borrow_and_update();
+        let mut health = (paused != Some(Pause::Off)).then(&health_of_tab);
+        let now = health.as_mut().map(|health| health.borrow_and_update().clone());
+        let tab = tab_status(now.as_ref(), paused);
         let status = Status { tab, index: index.borrow_and_update().clone() };
-        messages.show_progress(&editor, &now);
+        messages.show_progress(&editor, now.as_ref());
         let is_counting = messages.loading.is_some() || status.index.total > 0;
         if !editor.shows_status {
             messages.tell(&editor, &status.tab).await;
@@ -37,7 +39,7 @@ pub(super) async fn report(
             tokio::time::sleep(PACE).await;
         }
         tokio::select! {
-            Ok(()) = health.changed() => {}
+            Some(()) = async { health.as_mut()?.changed().await.ok() } => {}
             Ok(()) = pause.changed() => {}
             Ok(()) = index.changed() => {}
             else => return,
@@ -54,9 +56,11 @@ struct Messages {
 
 impl Messages {
     /// Only for work of a known size, such as a download: every try to reconnect starts too.
-    fn show_progress(&mut self, editor: &Editor, health: &Health) {
+    fn show_progress(&mut self, editor: &Editor, health: Option<&Health>) {
         match health {
-            Health::Starting { label, done, total } if *total > 0 || self.loading.is_some() => {
+            Some(Health::Starting { label, done, total })
+                if *total > 0 || self.loading.is_some() =>
+            {
                 let bar = self.loading.get_or_insert_with(|| Bar::begin(editor, "Starting Tab"));
                 bar.report(label, *done, *total);
             }
@@ -85,16 +89,16 @@ impl Messages {
     }
 }
 
-fn tab_status(health: &Health, pause: Option<Pause>) -> TabStatus {
+fn tab_status(health: Option<&Health>, pause: Option<Pause>) -> TabStatus {
     let plain = |state, message: &str| TabStatus {
         state,
         message: message.to_owned(),
         model: None,
         remote_host: None,
     };
+    let Some(health) = health else { return plain(TabState::Off, "Tab is turned off") };
     match (pause, health) {
-        (Some(Pause::Off), _) => plain(TabState::Off, "Tab is turned off"),
-        (Some(Pause::Snoozed), _) => plain(TabState::Snoozed, "Tab is snoozed"),
+        (Some(_), _) => plain(TabState::Snoozed, "Tab is snoozed"),
         (None, Health::Down { cause }) => plain(TabState::Down, cause),
         (None, Health::Starting { label, total: 0, .. }) => plain(TabState::Starting, label),
         (None, Health::Starting { label, done, total }) => {

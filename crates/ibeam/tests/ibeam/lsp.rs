@@ -1,5 +1,6 @@
 //! `ibeam lsp`.
 
+mod neovim;
 mod positions;
 
 use ibeam_testkit::{Editor, Gate};
@@ -111,6 +112,18 @@ fn a_language_that_is_turned_off_reaches_no_model() {
     configure(&editor, json!({ "ibeam": {} }));
     assert!(editor.accept("a.rb"));
     assert!(editor.text("a.rb").ends_with("answer = 1 + 42"));
+}
+
+#[test]
+fn tab_that_starts_off_can_be_turned_on() {
+    let (sandbox, _model) = answering("42");
+    let options = json!({ "ibeam": { "status": true, "tab": { "enabled": false } } });
+    let mut editor = Editor::start_with(&sandbox, json!({ "initializationOptions": options }));
+    editor.open("a.py", "python", "answer = ");
+    editor.wait_for_status("tab", "off");
+    configure(&editor, json!({ "ibeam": { "tab": { "enabled": true } } }));
+    editor.wait_for_status("tab", "ready");
+    assert_eq!(offered(&mut editor, "a.py").as_deref(), Some("42"));
 }
 
 #[test]

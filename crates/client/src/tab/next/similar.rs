@@ -50,15 +50,18 @@ pub(super) fn follow(source: &Source, recent: &[Recent]) -> Option<Vec<Replaceme
         *start -= line.len();
         Some((*start, line))
     });
-    let is_users = |start: usize| {
-        earlier.iter().any(|it| (it.start..it.start + it.after.len()).contains(&start))
+    // Lines on which the user has just made this change, or its reverse.
+    let reverse: Vec<_> = pattern.texts().into_iter().map(|(old, new)| (new, old)).collect();
+    let is_settled = |start: usize| {
+        let there = earlier.iter().filter(|it| it.start == start).filter_map(Pattern::of);
+        there.map(|it| it.texts()).any(|texts| texts == pattern.texts() || texts == reverse)
     };
     let repeat = |(start, line): (usize, &str)| {
         let start = start + line.len() - line.trim_start().len();
         let edits = pattern.repeat(&Line::new(line)?, is_habit)?.into_iter();
         Some(edits.map(|(range, new)| (shifted(&range, start), new)).collect::<Vec<_>>())
     };
-    let found = below.chain(above).filter(|(start, _)| !is_users(*start)).filter_map(repeat);
+    let found = below.chain(above).filter(|(start, _)| !is_settled(*start)).filter_map(repeat);
     found.take(MAX_TRIES).find(|it| !adds_syntax_error(source.name, text, &applied(text, it)))
 }
 

@@ -154,6 +154,7 @@ fn a_small_change_is_repeated_on_similar_lines() {
         ("a.js", "a = «→await »load(1);\nb = ‹→await ›load(2);\nc = await load(3);\nd = 4;\n"),
         ("a.py", "a = get('/«v1→v2»/a')\nb = get('/‹v1→v2›/b')\n"),
         ("a.rs", "struct A {\n    «→pub »a: u8,\n    «→pub »b: u16,\n    ‹→pub ›c: u32,\n}\n"),
+        ("a.py", "m.«b→a»(1)\nm.«a→b»(2)\n"),
         ("a.py", "a = «1→2»\nb = 1\n"),
         ("a.py", "get(a«→, timeout=»)\nget(b)\n"),
         ("a.py", "«→print(a)»\nprint(b)\n"),
