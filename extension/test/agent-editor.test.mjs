@@ -158,6 +158,23 @@ editor.test("a change rejected during a run stays out of the agent's next change
   await holds("running.py", two(1, 2));
 });
 
+editor.test("rejecting spares another program's edit, and asks before it takes the user's typing", async () => {
+  await editor.open("running.py");
+  await startConversation();
+  const outside = (text) => text.replace("return 0", "return 999");
+  await turn("twice", { calls: [replace("running.py", "return 1", "return 11")] }, async () => {
+    await changes().getByText("running.py").waitFor();
+    editor.sandbox.write("running.py", outside(two(11, 2)));
+    return { calls: [replace("running.py", "return 2", "return 22")] };
+  });
+  await hunksAre(2);
+  await editor.open("running.py", 10, 14);
+  await editor.type("3");
+  await editor.press("Shift+Alt+n");
+  await editor.page.getByRole("button", { name: "Reject Both" }).click();
+  await holds("running.py", outside(two(1, 2)));
+});
+
 editor.test("what a command made and deleted can be rejected, after a question answered by keyboard", async () => {
   await startConversation();
   await editor.type("read @theplan");

@@ -33,6 +33,13 @@ test("the agent's edits of neighbouring lines are one hunk", () =>
 test("the agent's edit of the user's line goes back to the user's", () =>
   check("abc", ["Xbc", "!XbU", "XbY"], ["0 -a+X", "2 -U+Y"], "abU"));
 
+test("a hunk that the user has typed in says so, even after the agent edits it again", () => {
+  const typed = follow(changed(lines("abc"), lines("XYbZ")), lines("VXUYbZ"), "user");
+  const flags = ({ hunks }) => hunks.map(({ hasTyping }) => hasTyping);
+  assert.deepEqual(flags(typed), [true, false]);
+  assert.deepEqual(flags(follow(typed, lines("VWUYbZ"), "agent")), [true, false]);
+});
+
 test("line endings and a BOM are no change", () => {
   assert.deepEqual(shown(changed("\uFEFFa\r\nb\r\n", "a\nX\n")), ["1 -b+X"]);
 });
@@ -114,6 +121,8 @@ test("rejecting takes out all of the agent's lines, and none that the user typed
     assert.doesNotMatch(left, /agent/);
     assert.equal(left.replaceAll(/^user.*\n/gm, ""), lines("abcdef"));
     for (const line of typed) assert.ok(left.includes(line));
+    const lost = marked.lines.filter((line) => line.startsWith("user") && !left.includes(line));
+    assert.ok(!lost.length || marked.hunks.some(({ hasTyping }) => hasTyping));
   });
   fc.assert(property, seeded);
 });

@@ -1,6 +1,7 @@
 // Lets the agent read and edit files that have unsaved changes.
 import { type ReadTextFileRequest, RequestError, type WriteTextFileRequest } from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
+import { reason } from "./command";
 import { metaOf } from "./extensions";
 import { label, realPath, toUri } from "./places";
 import { save } from "./review/decisions";
@@ -39,9 +40,15 @@ export async function replaceText(document: vscode.TextDocument, text: string): 
 
 export async function write(document: vscode.TextDocument, request: WriteTextFileRequest): Promise<void> {
   const { expected } = metaOf(request);
+  const earlier = document.getText();
   const isAsRead = expected === undefined || toLines(expected).join("") === toLines(document.getText()).join("");
   if (!isAsRead || !(await replaceText(document, request.content))) {
     throw new RequestError(-32603, `${label(document.uri)} has changed in the editor since it was read.`);
   }
-  await save(document);
+  const { version } = document;
+  await save(document).catch(async (error: unknown) => {
+    // The edit counts as failed, so nothing would offer it for review.
+    if (document.version === version) await replaceText(document, earlier);
+    throw new RequestError(-32603, `${reason(error)} The edit was not made.`);
+  });
 }

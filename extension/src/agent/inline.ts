@@ -24,7 +24,8 @@ export class InlineEdit {
     const text = document.getText();
     const before = text.slice(0, document.offsetAt(selection.start));
     const after = text.slice(document.offsetAt(selection.end));
-    const path = document.uri.scheme === "file" ? realPath(document.uri.fsPath) : null;
+    // A notebook's cell, or a side of a diff, has its file's path, by which ibeam knows whether it is hidden.
+    const path = document.uri.scheme === "untitled" ? null : realPath(document.uri.fsPath);
     const params = { cwd, path, before, selection: document.getText(selection), after, model: this.model() };
     // It starts while the user types. If it can't, the edit says why.
     this.link.agent().catch(() => undefined);

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { label } from "../places";
 import { reloaded, savedText } from "./disk";
-import { type Hunk, type Marked, asDiff, keep, original, reject, replacement } from "./hunks";
+import { type Hunk, type Marked, asDiff, follow, keep, original, reject, replacement, toLines } from "./hunks";
 import { type Pending, type PendingFile } from "./pending";
 
 /** Picks among a file's hunks as they are when the decision is carried out. Without one, all are meant. */
@@ -38,10 +38,21 @@ export class Decisions {
     return this.inTurn(async () => {
       const deleted = this.pending.get(uri);
       if (deleted?.state === "deleted") return this.bringBack(deleted);
+      if (!(await this.mayLoseTyping(uri, choice))) return;
       const document = await reloaded(uri);
       const found = this.find(uri, choice);
       if (!found) return;
       const { file, marked, chosen } = found;
+      if (
+        file.session &&
+        document.isDirty &&
+        !marked.hunks.length &&
+        follow(file.marked, (await savedText(uri)) ?? "", "user").hunks.length
+      ) {
+        throw new Error(
+          `The change to ${label(uri)} is on disk, but not in your unsaved text. Save or revert the file first.`,
+        );
+      }
       const rest = reject(marked, chosen);
       const edit = new vscode.WorkspaceEdit();
       const vanishes = file.state === "created" && !rest.lines.length;
@@ -58,9 +69,20 @@ export class Decisions {
     });
   }
 
+  /** Asks, unless the user has chosen the very hunk and Ctrl+Z in its file would bring the typing back. */
+  private async mayLoseTyping(uri: vscode.Uri, choice?: Choice): Promise<boolean> {
+    await reloaded(uri);
+    const found = this.find(uri, choice);
+    if (!found?.chosen.some(({ hasTyping }) => hasTyping) || (choice && found.file.state !== "created")) return true;
+    const question = `You have edited inside the changes to ${label(uri)}. Reject your edits with them?`;
+    return (await vscode.window.showWarningMessage(question, { modal: true }, "Reject Both")) !== undefined;
+  }
+
   private async bringBack(file: PendingFile): Promise<void> {
     const earlier = original(file.marked);
-    const text = file.deletedText?.includes("\r\n") ? earlier.replaceAll("\n", "\r\n") : earlier;
+    const { deletedText = "" } = file;
+    const withEndings = deletedText.includes("\r\n") ? earlier.replaceAll("\n", "\r\n") : earlier;
+    const text = toLines(deletedText).join("") === earlier ? deletedText : withEndings;
     if ((await savedText(file.uri)) !== null)
       throw new Error(`${label(file.uri)} exists again, so it was left as it is.`);
     await vscode.workspace.fs.writeFile(file.uri, new TextEncoder().encode(text));
@@ -89,6 +111,5 @@ const span = (document: vscode.TextDocument, { start, count }: Hunk) =>
 
 export async function save(document: vscode.TextDocument): Promise<void> {
   // `save` also answers false if auto save was first.
-  if (!(await document.save()) && document.isDirty)
-    throw new Error(`${label(document.uri)} was changed in the editor, but could not be saved.`);
+  if (!(await document.save()) && document.isDirty) throw new Error(`${label(document.uri)} could not be saved.`);
 }

@@ -1,6 +1,7 @@
 // The arithmetic of a review. It knows nothing of the editor.
 //
-// Invariant: rejecting every hunk gives the text with the user's changes and none of the agent's.
+// Invariant: rejecting every hunk gives the text with none of the agent's changes, and with all of the
+// user's but those in a hunk that is marked `hasTyping`.
 import { diffArrays } from "diff";
 
 /** `count` lines from `start` have taken the place of `removed`. */
@@ -8,6 +9,8 @@ export interface Hunk {
   start: number;
   count: number;
   removed: string[];
+  /** The user has edited it too, and rejecting it would take that out. */
+  hasTyping?: boolean;
 }
 
 /** A text, and its hunks in order. Each line has its "\n", if any, so a missing last one is a change too. */
@@ -65,6 +68,7 @@ interface Region {
   to: number;
   hunks: Hunk[];
   growth: number;
+  isEdited: boolean;
 }
 
 function regions(hunks: Hunk[], edits: Hunk[]): Region[] {
@@ -73,11 +77,12 @@ function regions(hunks: Hunk[], edits: Hunk[]): Region[] {
     to: hunk.start + hunk.count,
     hunks: [hunk],
     growth: 0,
+    isEdited: false,
   }));
   let shift = 0;
   for (const { start, count, removed } of edits) {
     const growth = count - removed.length;
-    spans.push({ from: start - shift, to: start - shift + removed.length, hunks: [], growth });
+    spans.push({ from: start - shift, to: start - shift + removed.length, hunks: [], growth, isEdited: true });
     shift += growth;
   }
   const merged: Region[] = [];
@@ -88,6 +93,7 @@ function regions(hunks: Hunk[], edits: Hunk[]): Region[] {
       last.to = Math.max(last.to, span.to);
       last.hunks.push(...span.hunks);
       last.growth += span.growth;
+      last.isEdited ||= span.isEdited;
     } else merged.push(span);
   }
   return merged;
@@ -119,9 +125,10 @@ export function follow(marked: Marked, text: string, author: Author): Marked {
     const start = region.from + shift;
     shift += region.growth;
     if (author === "user" && !region.hunks.length) continue;
+    const hasTyping = (author === "user" && region.isEdited) || region.hunks.some((hunk) => hunk.hasTyping);
     const was = restore(marked.lines, region.hunks, region.from, region.to);
     for (const hunk of diff(was, lines.slice(start, region.to + shift)))
-      hunks.push({ ...hunk, start: start + hunk.start });
+      hunks.push({ ...hunk, start: start + hunk.start, hasTyping });
   }
   return { lines, hunks: joined(lines, hunks) };
 }
@@ -133,6 +140,7 @@ function joined(lines: string[], hunks: Hunk[]): Hunk[] {
     const last = all.at(-1);
     if (last && last.start + last.count === hunk.start) {
       last.count += hunk.count;
+      last.hasTyping ||= hunk.hasTyping;
       last.removed = last.removed.concat(hunk.removed);
     } else all.push(hunk);
   }

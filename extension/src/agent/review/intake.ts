@@ -2,14 +2,29 @@ import * as vscode from "vscode";
 import type { Changes } from "../extensions";
 import { toUri } from "../places";
 import { reloaded } from "./disk";
+import { rebase } from "./hunks";
 import type { Pending } from "./pending";
 
 type Text = string | null;
 
+/** A file as last reported, from `first` to `reported`. `known` is its latest text, with what the user saved since. */
+interface Seen {
+  uri: vscode.Uri;
+  first: Text;
+  reported: Text;
+  known: Text;
+}
+
+/** What another program wrote between two of the agent's changes shows only as a new `before`. */
+function startOf({ first, reported, known }: Seen, before: Text): Text {
+  if (known !== reported || first === null || before === null || known === null) return known;
+  return rebase(first, before, known) ?? known;
+}
+
 /** ibeam reports all that a prompt has changed so far. This hands the review only what is new since the last report. */
 export class Intake {
   private turn = "";
-  private readonly seen = new Map<string, { uri: vscode.Uri; first: Text; reported: Text; known: Text }>();
+  private readonly seen = new Map<string, Seen>();
   private readonly beingWritten = new Set<vscode.TextDocument>();
   private readonly saves = vscode.workspace.onDidSaveTextDocument((document) => {
     if (!this.beingWritten.has(document)) this.userWrote(document.uri, document.getText());
@@ -30,7 +45,7 @@ export class Intake {
     for (const [key, { uri, before, after }] of reports) {
       const seen = this.seen.get(key);
       if (seen?.reported === after) continue;
-      this.pending.add(uri, seen ? seen.known : before, after, session);
+      this.pending.add(uri, seen ? startOf(seen, before) : before, after, session);
       // If it stays behind, a decision on it says so.
       if (vscode.window.activeTextEditor?.document.uri.toString() === key) reloaded(uri).catch(() => undefined);
       this.seen.set(key, { uri, first: before, reported: after, known: after });
