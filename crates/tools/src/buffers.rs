@@ -36,7 +36,7 @@ pub trait Editor: Send + Sync {
 pub struct Buffers {
     editor: Box<dyn Editor>,
     /// Texts that each file has had on disk. An editor that has one of them has yet to reload.
-    saved_versions: Mutex<HashSet<(PathBuf, blake3::Hash)>>,
+    saved_versions: Mutex<HashMap<PathBuf, HashSet<blake3::Hash>>>,
     found_unsaved: Mutex<HashSet<PathBuf>>,
 }
 
@@ -84,17 +84,9 @@ impl Buffers {
 
     /// For an editor that only gives text, which may be older than the disk's as well as newer.
     fn compare(&self, path: &Path) -> anyhow::Result<Option<Unsaved>> {
-        let version = |text: &str| (path.to_owned(), blake3::hash(tidy(text).as_bytes()));
         self.found_unsaved.lock().remove(path);
         for _ in 0..=RELOADING.div_duration_f32(ASK_EVERY) as u32 {
-            // How an editor decodes any other file is not known, so it can't be compared.
-            let on_disk = disk::current(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
-            let Some(on_disk) = on_disk else { return Ok(None) };
-            self.saved_versions.lock().insert(version(&on_disk));
-            let Some(text) = self.editor.text(path)? else { return Ok(None) };
-            if self.saved_versions.lock().contains(&version(&text)) {
-                return Ok(None);
-            }
+            let Some((text, on_disk)) = self.unknown_text(path)? else { return Ok(None) };
             let age = path.metadata()?.modified()?.elapsed();
             if !age.is_ok_and(|age| age < RELOADING) {
                 self.found_unsaved.lock().insert(path.to_owned());
@@ -104,6 +96,30 @@ impl Buffers {
         }
         // It is still being written on disk, so the editor's text is the older.
         Ok(None)
+    }
+
+    /// The editor's text and the disk's, if the first is none that the file has had.
+    fn unknown_text(&self, path: &Path) -> anyhow::Result<Option<(String, String)>> {
+        // How an editor decodes any other file is not known, so it can't be compared.
+        let on_disk = disk::current(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
+        let Some(on_disk) = on_disk else { return Ok(None) };
+        let Some(text) = self.editor.text(path)? else { return Ok(None) };
+        let [saved, held] = [&on_disk, &text].map(|it| blake3::hash(tidy(it).as_bytes()));
+        let mut files = self.saved_versions.lock();
+        let versions = files.entry(path.to_owned()).or_default();
+        if held == saved {
+            // It has caught up, so an older text would from now on be the user's own undo.
+            versions.clear();
+        }
+        versions.insert(saved);
+        Ok((!versions.contains(&held)).then_some((text, on_disk)))
+    }
+
+    /// Looks whether the editor has reloaded these files, which have been written on disk.
+    pub fn note_reloads(&self, paths: impl Iterator<Item = PathBuf>) {
+        let compared = paths.filter(|path| self.saved_versions.lock().contains_key(path));
+        // One that can't be asked about is compared again before it is next read.
+        compared.take(MAX_ASKED).for_each(|path| drop(self.unknown_text(&path)));
     }
 
     /// The bytes of all that are known to be unsaved, without asking about every file.
@@ -131,21 +147,26 @@ impl Buffers {
     }
 
     /// Makes the change from `before` to `after` in the editor, keeping all that is typed
-    /// meanwhile. Returns the bytes that it was given.
+    /// meanwhile. Returns the bytes that it was given. `has_begun` is set once the buffer has them,
+    /// even if it can't be saved.
     pub(crate) fn edit(
         &self,
         (path, name): (&Path, &str),
         mut now: Unsaved,
         (before, after): (&[u8], &[u8]),
+        has_begun: &mut bool,
     ) -> anyhow::Result<Vec<u8>> {
         let mut attempts = 1;
         loop {
             let bytes = now.with_change(name, before, after)?;
             let Err(error) = self.editor.save(path, &now.in_its_form(&bytes), &now.text) else {
+                *has_begun = true;
                 return Ok(bytes);
             };
             let later = self.unsaved(path)?.filter(|later| later.text != now.text);
-            match later.filter(|_| attempts < SAVE_ATTEMPTS) {
+            let is_in_buffer = later.as_ref().is_some_and(|later| later.bytes == bytes);
+            *has_begun |= is_in_buffer;
+            match later.filter(|_| !is_in_buffer && attempts < SAVE_ATTEMPTS) {
                 Some(later) => (now, attempts) = (later, attempts + 1),
                 None => return Err(error.context(format!("the editor could not save {name}"))),
             }

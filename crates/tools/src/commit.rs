@@ -139,8 +139,7 @@ impl Run<'_> {
         let buffers = self.surroundings.buffers().context("the editor has gone")?;
         let change = planned.old_bytes().zip(planned.new_bytes()).unwrap_or_default();
         let earlier = disk::current(file.absolute())?;
-        let given = buffers.edit((file.absolute(), file.path()), unsaved, change)?;
-        *has_begun = true;
+        let given = buffers.edit((file.absolute(), file.path()), unsaved, change, has_begun)?;
         // An editor may format a file as it saves it, and undo must get past that.
         let saved = disk::current(file.absolute())?;
         if saved != earlier && saved.as_ref() != Some(&given) {

@@ -23,12 +23,18 @@ impl Access {
 }
 
 /// An editor may run what such a file says as soon as it is saved, before anyone has reviewed it.
+/// No list of them can be whole.
 fn is_run_by_editors(path: &str) -> bool {
-    const FOLDERS: [&str; 4] = [".vscode", ".zed", ".idea", ".devcontainer"];
-    const ENDINGS: [&str; 3] = [".code-workspace", ".nvim.lua", ".exrc"];
+    const FOLDERS: [&str; 5] = [".vscode", ".zed", ".idea", ".devcontainer", ".cargo"];
+    const NAMES: [&str; 5] =
+        [".nvim.lua", ".exrc", "build.rs", "rust-analyzer.toml", "conftest.py"];
+    const OPENINGS: [&str; 4] = ["eslint.config.", ".eslintrc", "prettier.config.", ".prettierrc"];
     let path = path.to_lowercase();
-    path.split('/').any(|name| FOLDERS.contains(&name))
-        || ENDINGS.iter().any(|it| path.ends_with(it))
+    let name = path.rsplit('/').next().unwrap_or_default();
+    path.split('/').any(|folder| FOLDERS.contains(&folder))
+        || NAMES.contains(&name)
+        || OPENINGS.iter().any(|opening| name.starts_with(opening))
+        || name.ends_with(".code-workspace")
 }
 
 impl Toolbox {

@@ -39,6 +39,7 @@ pub enum Attachment {
 pub(super) struct Attached {
     pub files: Vec<Excerpt>,
     pub images: Vec<Image>,
+    pub problems: Vec<String>,
 }
 
 impl Session {
@@ -82,7 +83,8 @@ impl Session {
             self.frontend.show(Event::Notice(&format!("Not sent to the model: {reason}.")));
         }
         images::ensure_few(attached.images.len())?;
-        Ok(attached)
+        let named = Vec::from_iter(attached.files.iter().map(|file| file.path.clone()));
+        Ok(Attached { problems: self.diagnostics.for_task(self, &named), ..attached })
     }
 
     fn excerpt(
@@ -101,8 +103,10 @@ impl Session {
         let (text, file_lines) = match embedded {
             Some(text) => {
                 // Part of a file may lack what gives a secret away.
-                let source =
-                    policy.read(&file).unwrap_or_else(|_| policy.clear_bytes(&file, vec![]));
+                let source = match file.absolute().exists() {
+                    true => Buffers::latest(self.buffers.as_deref(), policy, &file)?,
+                    false => policy.clear_bytes(&file, Vec::new()),
+                };
                 let file_lines = if end == u32::MAX { 0 } else { source.text().line_count() };
                 (policy.clear_edit(text, &source), file_lines)
             }

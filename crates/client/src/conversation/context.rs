@@ -45,7 +45,7 @@ impl Session {
 
         let (session, own) = (self.clone(), instruction.clone());
         let attaching = tokio::task::spawn_blocking(move || session.attach(&own));
-        let Attached { files: open_files, images } = attaching.await??;
+        let Attached { files: open_files, images, problems } = attaching.await??;
         // Ahead of the search, since a hook may refuse to let the task leave this machine.
         let paths: Vec<_> = open_files.iter().map(|file| file.path.clone()).collect();
         let rules = self.conventions.for_task(&instruction.text, &text, &paths, is_first).await?;
@@ -55,7 +55,6 @@ impl Session {
             self.frontend.show(Event::Notice(&format!("Going on without search: {error:#}")));
             (Vec::new(), true)
         });
-        let problems = self.diagnostics.for_task(&self.project.workspace, &paths);
         let (instruction, mode) = (text, instruction.mode.into());
         Ok(Task { instruction, rules, open_files, hits, hits_are_partial, mode, images, problems })
     }

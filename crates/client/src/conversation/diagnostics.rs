@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ibeam_workspace::Workspace;
+use ibeam_tools::Buffers;
 use tokio::sync::watch;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::Session;
 
 const MAX_TOLD: usize = 30;
 const MAX_KEPT_FOR_A_FILE: usize = 200;
@@ -40,19 +43,23 @@ impl Diagnostics {
         });
     }
 
-    /// All those of the files that a task names, and then errors elsewhere.
-    pub(super) fn for_task(&self, workspace: &Workspace, named: &[String]) -> Vec<String> {
+    /// All those of the files that a task names, and then errors elsewhere. Blocks.
+    pub(super) fn for_task(&self, session: &Session, named: &[String]) -> Vec<String> {
         let files = self.0.borrow().clone();
-        let is_named = |path: &Path| named.iter().any(|it| workspace.root().join(it) == path);
+        let is_named = |path: &Path| named.iter().any(|it| session.project.root().join(it) == path);
         let (here, elsewhere): (Vec<_>, Vec<_>) = each(&files).partition(|it| is_named(it.0));
         let elsewhere = elsewhere.into_iter().filter(|(_, it)| it.is_error);
-        describe(workspace, here.into_iter().chain(elsewhere))
+        describe(session, here.into_iter().chain(elsewhere))
     }
 
     /// Follows the errors that appear from now on.
     pub(super) fn follow(&self) -> NewErrors {
-        let mut errors =
-            NewErrors { files: self.0.subscribe(), known: HashSet::new(), notes_left: MAX_NOTES };
+        let mut errors = NewErrors {
+            files: self.0.subscribe(),
+            known: HashSet::new(),
+            describing: None,
+            notes_left: MAX_NOTES,
+        };
         errors.take();
         errors
     }
@@ -62,6 +69,7 @@ pub(super) struct NewErrors {
     files: watch::Receiver<Arc<ByFile>>,
     /// Without their lines, which every edit above them moves.
     known: HashSet<(PathBuf, String)>,
+    describing: Option<JoinHandle<Vec<String>>>,
     notes_left: usize,
 }
 
@@ -70,18 +78,27 @@ impl NewErrors {
     /// future is dropped.
     pub(super) async fn next(
         &mut self,
-        workspace: &Workspace,
+        session: &Session,
         is_its_doing: impl Fn() -> bool,
     ) -> String {
-        while self.notes_left > 0 && self.files.changed().await.is_ok() {
+        loop {
+            if let Some(describing) = &mut self.describing {
+                let lines = describing.await.unwrap_or_default();
+                self.describing = None;
+                if !lines.is_empty() {
+                    self.notes_left -= 1;
+                    return format!("{OPENING}\n{}", lines.join("\n"));
+                }
+            }
+            if self.notes_left == 0 || self.files.changed().await.is_err() {
+                return std::future::pending().await;
+            }
             let new = self.take();
-            let lines = describe(workspace, each(&new).filter(|_| is_its_doing()));
-            if !lines.is_empty() {
-                self.notes_left -= 1;
-                return format!("{OPENING}\n{}", lines.join("\n"));
+            if !new.is_empty() && is_its_doing() {
+                let session = session.clone();
+                self.describing = Some(spawn_blocking(move || describe(&session, each(&new))));
             }
         }
-        std::future::pending().await
     }
 
     fn take(&mut self) -> ByFile {
@@ -101,16 +118,16 @@ fn each(files: &ByFile) -> impl Iterator<Item = (&Path, &Diagnostic)> {
     files.iter().flat_map(|(path, all)| all.iter().map(move |it| (path.as_path(), it)))
 }
 
-/// A message may quote its file, so it is under that file's policy.
+/// A message may quote its file's unsaved text, so it is under that text's policy. Blocks.
 fn describe<'a>(
-    workspace: &Workspace,
+    session: &Session,
     diagnostics: impl Iterator<Item = (&'a Path, &'a Diagnostic)>,
 ) -> Vec<String> {
-    let (policy, mut sources) = (workspace.policy(), BTreeMap::new());
+    let (policy, mut sources) = (session.project.workspace.policy(), BTreeMap::new());
     let lines = diagnostics.filter_map(|(path, Diagnostic { line, is_error, message })| {
         let read = || {
             let file = policy.locate(path.to_str()?).ok().filter(|file| !file.gitignored())?;
-            Some((policy.read(&file).ok()?, file))
+            Some((Buffers::latest(session.buffers.as_deref(), &policy, &file).ok()?, file))
         };
         let (source, file) = sources.entry(path).or_insert_with(read).as_ref()?;
         let message = policy.clear_edit(message, source);

@@ -1,12 +1,14 @@
 //! What each prompt changed, for the user to keep or reject.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use ibeam_protocol::agent::record;
 use ibeam_tools::NetChanges;
 
-use super::Transcript;
 use super::transcript::{Entry, Stretch};
 use super::undo::touches_files;
+use super::{Session, Transcript};
 use crate::Project;
 
 const MAX_HUNK_BYTES: usize = 4 << 10;
@@ -21,6 +23,21 @@ pub struct Checkpoint {
 impl Transcript {
     pub fn can_redo(&self) -> bool {
         !self.timeline.undos.is_empty()
+    }
+}
+
+impl Session {
+    /// For when a run has ended: see [`ibeam_tools::Buffers::note_reloads`]. Blocks.
+    pub fn note_reloads(&self, transcript: &Transcript) {
+        let latest = transcript.timeline.live_tasks().next_back();
+        let changes = latest.iter().flat_map(|(_, task)| &task.changes);
+        let edited = changes.filter_map(|&at| match &transcript.entries[at] {
+            Entry::Change(change) => Some(self.project.root().join(&change.path)),
+            _ => None,
+        });
+        if let Some(buffers) = &self.buffers {
+            buffers.note_reloads(BTreeSet::from_iter(edited).into_iter());
+        }
     }
 }
 

@@ -161,7 +161,11 @@ impl Thread {
                     return Err(error.downcast().map_or_else(|it| it, |it: Stopped| it.cause));
                 }
             };
-            let checkpoints = this.session.project.checkpoints_of(&this.transcript()?);
+            let transcript = this.transcript()?;
+            if is_task && reason == StopReason::EndTurn {
+                this.session.note_reloads(&transcript);
+            }
+            let checkpoints = this.session.project.checkpoints_of(&transcript);
             let latest = checkpoints.last().filter(|_| is_task).map(|latest| {
                 meta(json!({ "checkpoint": checkpoints.len(), "hasChanges": latest.has_changes }))
             });

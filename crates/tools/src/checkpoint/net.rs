@@ -74,13 +74,15 @@ impl Checkpoints {
         let mut first = last.clone();
         for change in changes.iter().rev() {
             let (before, after) = (self.text(change.old())?, self.text(change.new_state())?);
-            let merged = match (&first, &before, &after) {
+            first = match (first, before, after) {
                 (Some(now), Some(before), Some(after)) if now != after => {
-                    without_change(now.as_bytes(), before.as_bytes(), after.as_bytes())
+                    // A change whose lines they have written over is theirs now.
+                    let merged =
+                        without_change(now.as_bytes(), before.as_bytes(), after.as_bytes());
+                    Some(merged.map_or(Ok(now), String::from_utf8)?)
                 }
-                _ => None,
+                (_, before, _) => before,
             };
-            first = merged.map(String::from_utf8).transpose()?.or(before);
         }
         Ok((first, last))
     }

@@ -136,7 +136,6 @@ impl Exchange {
         (self.has_connected, self.replies, self.has_last_word) = (true, 0, false);
         self.outage.iter_mut().for_each(Outage::note_stream);
         let (opening_steers, earlier_steers) = (self.steers.len(), self.steers.confirmed());
-        let workspace = &executor.session.project.workspace;
         let has_changes = || executor.transcript.lock().has_changes();
 
         loop {
@@ -149,7 +148,7 @@ impl Exchange {
                     }
                     continue;
                 }
-                note = self.new_errors.next(workspace, has_changes), if is_steered => {
+                note = self.new_errors.next(&executor.session, has_changes), if is_steered => {
                     let _ = server.send(Outgoing::Note(note));
                     continue;
                 }

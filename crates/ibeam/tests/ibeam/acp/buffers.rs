@@ -125,3 +125,28 @@ fn a_folder_that_was_opened_through_a_link_keeps_the_editors_names() {
     assert_eq!(editor.calls()[0]["content"][0]["path"], editor.path("notes.txt"));
     assert_eq!(sandbox.read("notes.txt").unwrap(), format!("edited\n{SAVED}"));
 }
+
+#[test]
+fn the_users_own_undo_of_an_edit_is_unsaved_text() {
+    let steps = vec![replace("notes.txt", "two", "2"), say("Done."), read("notes.txt")];
+    let (sandbox, model) = with_notes(steps);
+    let mut editor = Editor::standard(&sandbox).accepting_edits();
+    editor.prompt("Use a digit");
+    type_in(&mut editor, SAVED);
+    editor.prompt("Look again");
+    assert_has(&tool_messages(&model, 3)[1], "two");
+}
+
+#[test]
+fn an_edit_that_the_editor_could_not_save_is_reported_and_can_be_undone() {
+    let (sandbox, model) = with_notes(vec![replace("notes.txt", "two", "2")]);
+    sandbox.use_model(&model, "openai", "[agent]\nspeculate = false");
+    let mut editor = Editor::extended(&sandbox).accepting_edits();
+    editor.can_save = false;
+    type_in(&mut editor, TYPED);
+    editor.prompt("Use a digit");
+    assert_has(&tool_messages(&model, 1)[0], "could not save notes.txt: the disk is full");
+    editor.can_save = true;
+    editor.prompt("/undo");
+    assert_eq!((sandbox.read("notes.txt").unwrap(), editor.buffers.len()), (TYPED.to_owned(), 0));
+}

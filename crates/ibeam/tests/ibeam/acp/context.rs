@@ -58,9 +58,10 @@ fn what_is_withheld_is_not_sent_however_the_editor_offers_it() {
     for path in [".env", "private/plan.md", "private/shot.png"] {
         sandbox.write(path, "classified\n");
     }
-    sandbox.write("settings.py", "password = 'correct!Horse7'\n");
+    sandbox.write("settings.py", "");
     std::os::unix::fs::symlink(".env", sandbox.workspace().join("alias")).unwrap();
     let mut editor = Editor::extended(&sandbox);
+    editor.buffers.insert("settings.py".into(), "password = 'correct!Horse7'\n".into());
     editor.buffers.insert(".env".into(), "classified, unsaved\n".into());
     report(&mut editor, ".env", &[(1, "error", "classified is not a variable")]);
     report(&mut editor, "settings.py", &[(1, "error", "correct!Horse7 is too long")]);

@@ -25,6 +25,8 @@ pub struct Editor {
     pub buffers: BTreeMap<String, String>,
     /// What the user adds to a buffer just before ibeam's write reaches it.
     pub last_keystrokes: Option<&'static str>,
+    /// If not, a write changes the buffer and then fails.
+    pub can_save: bool,
     pub on_save: fn(&str) -> String,
 }
 
@@ -68,6 +70,7 @@ impl Editor {
             open_question: None,
             buffers: BTreeMap::new(),
             last_keystrokes: None,
+            can_save: true,
             on_save: str::to_owned,
         };
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": capabilities });
@@ -242,6 +245,10 @@ impl Editor {
             return Err("the buffer has changed".to_owned());
         }
         let text = (self.on_save)(parameters["content"].as_str().unwrap());
+        if !self.can_save {
+            *buffer = text;
+            return Err("the disk is full".to_owned());
+        }
         std::fs::write(self.path(&name), text).unwrap();
         self.buffers.remove(&name);
         Ok(json!({}))

@@ -85,3 +85,19 @@ fn checkpoints_are_listed_rewound_and_redone() {
     assert_eq!(editor.ask("_ibeam/undo", json!({ "skipConflicts": true }))["done"], true);
     assert_eq!(sandbox.read("a").unwrap(), "mine\n");
 }
+
+#[test]
+fn a_change_that_the_user_wrote_over_takes_none_of_their_text_with_it() {
+    let gate = Gate::new();
+    let second = replace("a.txt", "c", "C").after(&gate);
+    let (sandbox, _model) = scripted(vec![replace("a.txt", "a", "A"), second, say("Done.")]);
+    sandbox.write("a.txt", "a\nb\nc\nd\n");
+    let mut editor = Editor::extended(&sandbox).accepting_edits();
+    let turn = editor.begin_prompt("Go");
+    editor.until(|_| sandbox.read("a.txt").unwrap().starts_with('A'));
+    sandbox.write("a.txt", "mine\nb\nc\nd\nmore\n");
+    gate.open();
+    editor.finish(turn).unwrap();
+    let changes = editor.ask("_ibeam/changes", json!({}));
+    assert_eq!(changes["files"][0]["before"], "mine\nb\nc\nd\nmore\n");
+}

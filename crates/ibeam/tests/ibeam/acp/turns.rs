@@ -69,7 +69,7 @@ fn only_an_offered_yes_allows_and_always_lasts() {
 
 #[test]
 fn accepting_edits_leaves_commands_guards_and_the_editors_settings_to_the_user() {
-    let paths = ["a", ".ibeamignore", "sub/.VSCode/tasks.json", ".nvim.lua"];
+    let paths = ["a", ".ibeamignore", "sub/.VSCode/tasks.json", "web/eslint.config.mjs"];
     let writes = paths.map(|path| write(path, "x\n"));
     let (sandbox, model) = scripted([&writes[..], &[shell("touch b"), say("Done.")]].concat());
     // A wrong guess would use up a step of the script.
