@@ -6,7 +6,10 @@
 // Indexes keep the loops plain enough to be unrolled into registers.
 #![allow(clippy::needless_range_loop)]
 
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
 use crate::floats::Floats;
+use crate::tiles::CACHE_LINE;
 
 /// How many numbers a query, a key or a value may have.
 pub const HEAD_SIZES: [usize; 2] = [64, 128];
@@ -16,12 +19,26 @@ pub const QUERY_STEP: usize = 4;
 pub const CELL_STEP: usize = 16;
 /// Minus infinity, in half precision.
 pub const MASKED: u16 = 0xfc00;
+const CELLS_AHEAD: usize = 32;
 
 /// One head's keys or values, in half precision. Each cell's begin `stride` after the last's.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
     pub halves: &'a [u16],
     pub stride: usize,
+}
+
+impl<'a> Cells<'a> {
+    /// Also asks memory for a later cell, since the weights have pushed them all out of the caches.
+    #[inline(always)]
+    fn get<const SIZE: usize>(&self, cell: usize) -> &'a [u16; SIZE] {
+        let later = self.halves.as_ptr().wrapping_add((cell + CELLS_AHEAD) * self.stride);
+        for offset in (0..size_of::<[u16; SIZE]>()).step_by(CACHE_LINE) {
+            // SAFETY: a prefetch is a hint, and may name any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(later.wrapping_byte_add(offset).cast()) };
+        }
+        part(self.halves, cell * self.stride)
+    }
 }
 
 /// One head of one token.
@@ -97,7 +114,7 @@ unsafe fn attend_rows<
         let mut sums = [[F::vector([0.0; LANES]); WIDTH]; ROWS];
         for (&run, weights) in runs.iter().zip(&*weights) {
             for cell in 0..LANES {
-                let value: &[u16; SIZE] = part(job.values.halves, (run + cell) * job.values.stride);
+                let value: &[u16; SIZE] = job.values.get(run + cell);
                 for column in 0..WIDTH {
                     let value = unsafe { F::widen(part(value, start + column * LANES)) };
                     for row in 0..ROWS {
@@ -130,7 +147,7 @@ unsafe fn score<F: Floats<LANES>, const LANES: usize, const SIZE: usize, const R
     let mut products = [[zero; LANES]; ROWS];
     for (&run, scores) in runs.iter().zip(scores) {
         for cell in 0..LANES {
-            let key: &[u16; SIZE] = part(job.keys.halves, (run + cell) * job.keys.stride);
+            let key: &[u16; SIZE] = job.keys.get(run + cell);
             let mut sums = [zero; ROWS];
             for column in 0..SIZE / LANES {
                 let key = unsafe { F::widen(part(key, column * LANES)) };

@@ -2,11 +2,13 @@
 //! nearly all the work of checking a draft or reading a prompt. Internal to ibeam.
 //!
 //! llama.cpp fills a vector with one token's values, and so scales a sum after every 32 products.
-//! Here each lane is another token, and one scaling serves 8 or 16 of them.
+//! Here each lane is another token, and one scaling serves 8 or 16 of them. For a few tokens,
+//! each lane is another row of weights.
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
 mod attention;
+mod few;
 mod floats;
 mod lanes;
 mod tiles;
@@ -14,11 +16,12 @@ mod tiles;
 pub use self::attention::{
     Attention, CELL_STEP, Cells, HEAD_SIZES, MASKED, QUERY_STEP, Query, Scratch,
 };
+use self::few::Rows;
 use self::lanes::{Avx2, Avx512};
 
 pub const BLOCK_VALUES: usize = 32;
 /// The number of rows of weights must be a multiple of this.
-pub const ROW_STEP: usize = 8;
+pub const ROW_STEP: usize = 16;
 
 /// As ggml stores it: each number is its value times `scale`, a half-precision float.
 #[derive(Clone, Copy)]
@@ -49,7 +52,8 @@ impl Kernel {
     }
 
     /// `weights` and `tokens` are rows of `width` blocks. `store` gets a token's number, a row's,
-    /// and that token's products with the rows from there on. Every kernel gives the same bits.
+    /// and that token's products with the rows from there on. Every kernel gives the same bits,
+    /// provided that no token has a value of -128, which ggml never makes.
     pub fn multiply(
         self,
         weights: &[Block],
@@ -84,13 +88,28 @@ impl Kernel {
 #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512vnni")]
 fn wide(job: tiles::Job<'_>) {
     // SAFETY: this function has the features.
-    unsafe { tiles::multiply::<Avx512, 16, 8, 8>(job) }
+    unsafe {
+        // For one token, turning rows into lanes costs more than it saves.
+        if job.tokens.len() == job.width {
+            few::multiply::<Avx2, 8>(job)
+        } else if job.tokens.len() <= Avx512::MAX_TOKENS * job.width {
+            few::multiply::<Avx512, 16>(job)
+        } else {
+            tiles::multiply::<Avx512, 16, 8, 8>(job)
+        }
+    }
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]
 fn narrow(job: tiles::Job<'_>) {
     // SAFETY: this function has the features.
-    unsafe { tiles::multiply::<Avx2, 8, 16, 4>(job) }
+    unsafe {
+        if job.tokens.len() <= Avx2::MAX_TOKENS * job.width {
+            few::multiply::<Avx2, 8>(job)
+        } else {
+            tiles::multiply::<Avx2, 8, 16, 4>(job)
+        }
+    }
 }
 
 #[target_feature(enable = "avx2,fma,f16c,avx512f")]

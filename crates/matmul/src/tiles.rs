@@ -9,7 +9,8 @@ use std::arch::x86_64::{
 use crate::Block;
 use crate::lanes::Lanes;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
+const PAGE: usize = 4096;
 
 pub(crate) struct Job<'a> {
     pub weights: &'a [Block],
@@ -94,10 +95,7 @@ where
 {
     let mut totals = [L::totals([0.0; LANES]); ROWS];
     for (weights, tokens) in tile.iter().zip(group) {
-        for offset in (0..size_of::<[Block; ROWS]>()).step_by(CACHE_LINE) {
-            // SAFETY: a prefetch is a hint, and may name any address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(ahead.wrapping_byte_add(offset).cast()) };
-        }
+        fetch_ahead::<ROWS>(ahead);
         ahead = ahead.wrapping_add(ROWS);
 
         let mut sums = [L::sums(tokens.biases); ROWS];
@@ -115,8 +113,18 @@ where
     totals.map(L::numbers)
 }
 
+/// Asks memory for `BLOCKS` blocks that lie a page beyond `next`. A processor's own prefetcher stops
+/// at the end of each page.
 #[inline(always)]
-unsafe fn scale(block: &Block) -> f32 {
+pub(crate) fn fetch_ahead<const BLOCKS: usize>(next: *const Block) {
+    for offset in (0..size_of::<[Block; BLOCKS]>()).step_by(CACHE_LINE) {
+        // SAFETY: a prefetch is a hint, and may name any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(next.wrapping_byte_add(PAGE + offset).cast()) };
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn scale(block: &Block) -> f32 {
     // SAFETY: the caller vouches for F16C.
     unsafe { _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(block.scale.into()))) }
 }

@@ -1,4 +1,4 @@
-//! Takes over llama.cpp's products of Q8_0 weights with several tokens.
+//! Takes over llama.cpp's products of Q8_0 weights with tokens.
 //!
 //! llama.cpp offers every product to `llamafile_sgemm` first.
 
@@ -8,9 +8,6 @@ use ibeam_matmul::{Block, ROW_STEP};
 use llama_cpp_sys_2::{GGML_TYPE_F32, GGML_TYPE_Q8_0, ggml_type};
 
 use super::{KERNEL, Thread};
-
-/// One token only waits for memory, and llama.cpp's kernel does that with less work.
-const MIN_TOKENS: usize = 2;
 
 unsafe extern "C" {
     #[link_name = "__real_llamafile_sgemm"]
@@ -51,8 +48,7 @@ unsafe extern "C" fn multiply(
     let is_ours = (weight_type, token_type, output_type)
         == (GGML_TYPE_Q8_0, GGML_TYPE_Q8_0, GGML_TYPE_F32)
         && (weight_stride, token_stride) == (width, width)
-        && rows.is_multiple_of(ROW_STEP)
-        && count >= MIN_TOKENS;
+        && rows.is_multiple_of(ROW_STEP);
     let Some(kernel) = KERNEL.get().filter(|_| is_ours) else {
         // SAFETY: it is the call that llama.cpp made.
         return unsafe {
