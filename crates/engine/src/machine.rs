@@ -41,7 +41,7 @@ pub fn limit_spinning() {
     use std::os::unix::process::CommandExt;
 
     /// About as long as a sleeping thread takes to wake. With less, threads take turns to sleep.
-    const SPINS: &str = "3000";
+    const SPINS: &str = "1000";
     if ["GOMP_SPINCOUNT", "OMP_WAIT_POLICY"].iter().all(|name| std::env::var_os(name).is_none())
         && let Ok(program) = std::env::current_exe()
     {
