@@ -40,7 +40,7 @@ pub fn physical_cores() -> u16 {
 pub fn limit_spinning() {
     use std::os::unix::process::CommandExt;
 
-    /// About as long as a sleeping thread takes to wake. With less, threads take turns to sleep.
+    /// Tens of microseconds. More is slow on a busy machine, and with less a thread always sleeps.
     const SPINS: &str = "1000";
     if ["GOMP_SPINCOUNT", "OMP_WAIT_POLICY"].iter().all(|name| std::env::var_os(name).is_none())
         && let Ok(program) = std::env::current_exe()
