@@ -90,7 +90,8 @@ fn a_kept_request_that_turns_out_wrong_is_cancelled_and_replaced() {
 fn a_reply_is_dropped_and_cancelled_when_the_buffer_or_the_cursor_changes() {
     let never = Gate::new();
     let mut desk = Desk::new(move |_| say("late").after(&never));
-    let changes: [(&str, fn(&mut Desk)); 4] = [
+    type Change = fn(&mut Desk);
+    let changes: [(&str, Change); 4] = [
         ("deleted = ", |desk| desk.type_keys("⌫")),
         ("edited = ", |desk| desk.editor.replace(FILE, 0..1, "b")),
         ("moved = ", |desk| {
