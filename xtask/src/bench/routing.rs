@@ -86,6 +86,8 @@ fn simulate(standard: &Scenario, table: &mut Table) -> anyhow::Result<()> {
     table.at_least("useful throughput, % of capacity", useful * 100.0, 90.0);
     table.at_least("Tab served within a second, %", tab * 100.0, 95.0);
     println!("  Tab's p95 time to first token: {tab_seconds:.2} s");
+    let [_, tab, _] = table.medians(|seed| overload(&Scenario { slots: &[4], ..flood }, seed))?;
+    table.at_least("the same on 4 slots: Tab served within a second, %", tab * 100.0, 95.0);
     Ok(())
 }
 
