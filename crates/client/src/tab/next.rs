@@ -20,6 +20,7 @@ use ibeam_protocol::tab::NextEditRequest;
 use parking_lot::Mutex;
 
 use self::rewrite::Region;
+use self::tokens::hunks;
 use super::Tab;
 use super::buffer::{Snapshot, lines_around, slice};
 use super::history::Change;
@@ -210,19 +211,36 @@ fn repetition(source: &Source, changes: &[Change]) -> Option<Proposal> {
     let is_code = !PROSE.contains(&source.language);
     let latest = changes.last().filter(|it| is_code && is_intact(source.text, it))?;
     let mut recent = still_there(source.text, changes);
-    // A pause, or a correction elsewhere in the line, parts what the user means as one change.
-    let mut earlier = changes.iter().rev().skip(1);
-    loop {
+    starting_points(source.text, changes).into_iter().find_map(|before| {
+        recent.last_mut()?.before = before;
         let found = rename::follow(source, &recent).or_else(|| similar::follow(source, &recent));
-        if let Some(replacements) = found.filter(|it| !it.is_empty()) {
-            return Some(Proposal::new(source.text, latest.id, replacements));
+        Some(Proposal::new(source.text, latest.id, found.filter(|it| !it.is_empty())?))
+    })
+}
+
+/// What the latest change's lines have held, any of which other lines may still be like.
+fn starting_points(text: &str, changes: &[Change]) -> Vec<String> {
+    let Some((latest, earlier)) = changes.split_last() else { return Vec::new() };
+    let mut points = vec![latest.before.clone()];
+    // A pause, or a correction elsewhere in the line, parts what the user means as one change.
+    for part in earlier.iter().rev() {
+        if part.lines.start != latest.lines.start || points.last() != Some(&part.after) {
+            break;
         }
-        let whole = recent.last_mut()?;
-        let part = earlier
-            .next()
-            .filter(|it| it.lines.start == whole.start && it.after == whole.before)?;
-        whole.before = part.before.clone();
+        points.push(part.before.clone());
     }
+    // The user had it repeated, and then went on with it.
+    if let Some(copy) = earlier.last().filter(|it| it.id > latest.id && is_intact(text, it)) {
+        let copied = hunks(&copy.before, &copy.after);
+        let as_copied = hunks(&latest.before, &latest.after).into_iter().filter_map(|hunk| {
+            let old = &latest.before[hunk.old.clone()];
+            let same = copied.iter().find(|it| copy.before[it.old.clone()] == *old)?;
+            Some((hunk.old, copy.after[same.new.clone()].to_owned()))
+        });
+        points.push(applied(&latest.before, &as_copied.collect::<Vec<_>>()));
+    }
+    points.dedup();
+    points
 }
 
 fn is_intact(text: &str, change: &Change) -> bool {

@@ -189,6 +189,23 @@ fn a_rename_comes_whole_and_a_dismissed_one_stays_away() {
 }
 
 #[test]
+fn a_change_that_goes_on_after_it_was_repeated_is_followed_again() {
+    let (sandbox, _model) = scripted(vec![]);
+    let mut editor = Editor::start(&sandbox);
+    for (text, wanted) in [
+        ("def f(«n→row»):\n    return n + n\n", "def f(rows):\n    return rows + rows\n"),
+        ("«print→log.put»(a)\nprint(b)\n", "log.puts(a)\nlog.puts(b)\n"),
+    ] {
+        change(&mut editor, "a.py", text);
+        let cursor = editor.cursor("a.py");
+        assert!(accept(&mut editor, "a.py").is_some());
+        editor.move_to("a.py", cursor);
+        editor.type_keys("a.py", "s");
+        assert_eq!(accept(&mut editor, "a.py").as_deref(), Some(wanted));
+    }
+}
+
+#[test]
 fn any_typing_gives_edits_that_fit_the_document() {
     let (sandbox, _model) = scripted(vec![]);
     let mut editor = Editor::start(&sandbox);
