@@ -24,6 +24,7 @@ use self::tokens::hunks;
 use super::Tab;
 use super::buffer::{Snapshot, lines_around, slice};
 use super::history::Change;
+use super::link::SILENCE_LIMIT;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// The region that next-edit models are trained on.
@@ -166,7 +167,8 @@ impl Tab {
             }
             Ok(Some(reply))
         };
-        let reply = read.await.inspect_err(|failure| self.link.report(failure)).ok()?;
+        let reply = tokio::time::timeout(SILENCE_LIMIT, read).await.ok()?;
+        let reply = reply.inspect_err(|failure| self.link.report(failure)).ok()?;
 
         let line_ending = file.line_ending(place.start);
         let region = Region { place: place.clone(), shown, line_ending };

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ibeam_client::tab::{NextEdit, Suggestion};
+use tokio::time::timeout;
 use tower_lsp_server::ls_types::{
     CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, CodeActionTriggerKind,
     DocumentChanges, InlineCompletionItem, InlineCompletionParams, InlineCompletionTriggerKind,
@@ -16,6 +18,8 @@ use super::extensions::ProposedEdit;
 use super::folder::Folder;
 
 const TITLE_CHARACTERS: usize = 40;
+/// An editor may show no server's actions until all have answered.
+const MENU_LIMIT: Duration = Duration::from_secs(3);
 
 /// Where a request was made, and in which state of the document.
 struct Place {
@@ -70,9 +74,11 @@ impl Folder {
         let at = TextDocumentPositionParams::new(params.text_document, params.range.start);
         let place = self.place_for_next_edit(&at)?;
         // Editors ask at every move of the cursor, which is no reason to run a model.
-        let edit = match params.context.trigger_kind == Some(CodeActionTriggerKind::AUTOMATIC) {
-            true => self.tab.known_next_edit(&place.path, place.cursor).await?,
-            false => self.tab.next_edit(&place.path, place.cursor).await?,
+        let edit = match params.context.trigger_kind == Some(CodeActionTriggerKind::INVOKED) {
+            true => {
+                timeout(MENU_LIMIT, self.tab.next_edit(&place.path, place.cursor)).await.ok()??
+            }
+            false => self.tab.known_next_edit(&place.path, place.cursor).await?,
         };
         self.if_unchanged(&place, |document| {
             Some(CodeActionOrCommand::CodeAction(CodeAction {

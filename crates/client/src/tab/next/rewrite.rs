@@ -45,7 +45,9 @@ pub(super) fn replacements(
         if is_same(old, new) || (is_last && old.is_empty() && !ends_file) {
             continue;
         }
-        let stopped_early = is_last && filled(new).count() < filled(old).count();
+        // A stop string in the last line ends a reply there, as if it were whole.
+        let is_cut = old.trim_end().starts_with(new.trim_end());
+        let stopped_early = is_last && (is_cut || filled(new).count() < filled(old).count());
         let has_secret = placeholders(old).chain(placeholders(new)).next().is_some();
         if stopped_early || has_secret {
             return None;

@@ -10,6 +10,7 @@ const POINT: &str = "class Point:\n    def __init__(self, x, y«→, z»):\n    
     self.y = y\n\n    def size(self):\n        a = self.x\n        b = self.y\n        c = a * a\n        \
     d = b * b\n        return c + d\n";
 
+type Reply = fn(&str) -> Step;
 type Rewrite = Box<dyn Fn(&str) -> Step + Send>;
 
 /// A model that answers with what `rewrite` makes of the region.
@@ -98,7 +99,7 @@ fn the_region_is_21_lines_and_what_runs_past_it_is_dropped() {
 #[test]
 fn bad_rewrites_are_refused() {
     let mut it = Rewriter::start();
-    let bad: [(&str, fn(&str) -> Step); 9] = [
+    let bad: [(&str, Reply); 10] = [
         ("the same", say),
         ("empty", |_| Step::new()),
         ("only blanks", |it| say(&it.replace("= x\n", "= x  \n\n"))),
@@ -108,6 +109,7 @@ fn bad_rewrites_are_refused() {
         ("deleted", |it| {
             say(&[&it[..it.find("        a =").unwrap()], "        return c + d\n"].concat())
         }),
+        ("stopped in the last line", |it| say(&it.replace(" + d\n", ""))),
         ("broken", |it| say(&it.replace("a * a", "a * (a"))),
         ("a placeholder", |it| say(&it.replace("a * a", "'<secret:0123456789ab>'"))),
     ];
@@ -151,6 +153,22 @@ fn secrets_and_hidden_files_stay_here() {
     assert_has(&it.prompts()[1], "<secret:");
     let sent: String = it.model.requests().iter().map(|it| it.body.to_string()).collect();
     assert!(!sent.contains(&secret) && !sent.contains("confidential") && !sent.contains("private"));
+}
+
+#[test]
+fn a_code_action_asks_the_model_only_if_invoked_and_does_not_wait_long() {
+    let (mut it, never) = (Rewriter::start(), Gate::new());
+    it.replies(move |_| say("class").wait(&never));
+    change(&mut it.editor, "a.py", POINT);
+    let at = it.editor.at_cursor("a.py");
+    let range = json!({ "start": at["position"], "end": at["position"] });
+    for trigger in [json!(null), json!(2), json!(1)] {
+        assert_eq!(it.prompts().len(), 0);
+        let context = json!({ "diagnostics": [], "triggerKind": trigger });
+        let params =
+            json!({ "textDocument": at["textDocument"], "range": range, "context": context });
+        assert_eq!(it.editor.request("textDocument/codeAction", params), json!([]));
+    }
 }
 
 #[test]
