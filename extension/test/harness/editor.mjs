@@ -1,7 +1,8 @@
 // The packaged extension in a real editor: code-server and Chromium, with the real ibeam and a
 // scripted model. They are heavy, so a test file starts one editor, and its tests take turns.
 import assert from "node:assert/strict";
-import { basename, join } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 import { cache, startCodeServer } from "./code-server.mjs";
@@ -13,6 +14,12 @@ export { eventually };
 
 const screenshots = process.env.IBEAM_SCREENSHOTS ?? join(cache, "screenshots");
 
+function findChromium() {
+  const folders = process.env.PATH.split(delimiter);
+  const found = folders.flatMap((folder) => [join(folder, "chromium"), join(folder, "chromium-browser")]).find(existsSync);
+  return found ?? assert.fail("install Chromium with scripts/setup, or set CHROMIUM to its path");
+}
+
 /**
  * Has an editor ready for this file's tests, and ends it after them. The options are:
  * - `files`: the workspace, as paths and their text
@@ -20,10 +27,11 @@ const screenshots = process.env.IBEAM_SCREENSHOTS ?? join(cache, "screenshots");
  * - `config`: more for ibeam's config.toml
  * - `viewport`, `deviceScaleFactor`: the window's
  * - `asksForTrust`: whether the editor asks before it trusts a folder
+ * - `stopsAtFailure`: whether each test needs those before it to have passed
  * - `prepare(editor)`: runs before the window opens
  */
 export function useEditor(options = {}) {
-  const editor = new Editor();
+  const editor = new Editor(options.stopsAtFailure);
   before(() => editor.start(options));
   after(() => editor.stop());
   return editor;
@@ -31,6 +39,11 @@ export function useEditor(options = {}) {
 
 class Editor {
   #endings = [];
+  #hasFailed = false;
+
+  constructor(stopsAtFailure) {
+    this.stopsAtFailure = stopsAtFailure;
+  }
 
   async start({ files = {}, config, viewport = { width: 1280, height: 800 }, deviceScaleFactor, prepare, ...options }) {
     this.model = await ScriptedModel.start();
@@ -40,7 +53,7 @@ class Editor {
     this.codeServer = await startCodeServer(this.sandbox, options);
     this.atEnd(() => this.codeServer.stop());
     const browser = await chromium.launch({
-      executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
+      executablePath: process.env.CHROMIUM ?? findChromium(),
       args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"],
     });
     this.atEnd(() => browser.close());
@@ -65,9 +78,11 @@ class Editor {
   /** A test that leaves a screenshot if it fails. */
   test(name, body) {
     test(name, async (context) => {
+      if (this.stopsAtFailure && this.#hasFailed) return context.skip("an earlier test failed");
       try {
         await body(context);
       } catch (error) {
+        this.#hasFailed = true;
         context.diagnostic(`see ${await this.screenshot(`failed-${name.replaceAll(/\W+/g, "-")}`)}`);
         throw error;
       }
@@ -103,21 +118,25 @@ class Editor {
     await this.quickInput.locator(".monaco-list-row", { hasText: text }).first().click();
   }
 
-  async #quickOpen(text) {
-    await this.press("F1");
-    await this.quickInput.locator("input[type=text]").fill(text);
+  /** It tries again, since a palette closes if an editor takes the focus, and misses late commands. */
+  async #quickOpen(query, label) {
+    const [row, briefly] = [this.quickInput.locator(".monaco-list-row", { hasText: label }).first(), { timeout: 5000 }];
+    await eventually(async () => {
+      await this.press("F1");
+      await this.quickInput.locator("input[type=text]").fill(query, briefly);
+      await row.waitFor(briefly);
+    });
+    await row.click();
   }
 
   /** Runs a command by its title in the palette, such as "ibeam: Search Code". */
-  async command(title) {
-    await this.#quickOpen(`>${title}`);
-    await this.pick(title);
+  command(title) {
+    return this.#quickOpen(`>${title}`, title);
   }
 
   /** Opens a file of the workspace, with the cursor at this place. */
   async open(path, line = 1, column = 1) {
-    await this.#quickOpen(`${join(this.sandbox.workspace, path)}:${line}:${column}`);
-    await this.pick(basename(path));
+    await this.#quickOpen(`${join(this.sandbox.workspace, path)}:${line}:${column}`, basename(path));
     await this.page.locator(`.monaco-editor.focused[data-uri$="/${basename(path)}"]`).waitFor();
     await this.cursorIsAt(line, column);
   }
@@ -136,6 +155,22 @@ class Editor {
   /** The page inside the extension's panel. */
   get webview() {
     return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+  }
+
+  /** A new editor asks for no ghost text until it has been idle, or is asked outright. */
+  async wakeGhostText() {
+    await this.command("Trigger Inline Suggestion");
+    await this.page.locator(".monaco-editor.focused").waitFor();
+  }
+
+  get ghostText() {
+    return this.page.locator(".ghost-text-decoration, .ghost-text-decoration-preview").first();
+  }
+
+  /** Waits until the status item's label matches. */
+  async statusIs(pattern) {
+    const item = this.page.locator('[id="ibeam.ibeam.status"] [role=button]');
+    await eventually(async () => assert.match(await item.getAttribute("aria-label"), pattern));
   }
 
   get notifications() {

@@ -7,10 +7,12 @@ import { crc32 } from "node:zlib";
 export class ScriptedModel {
   /** The bodies of the chat requests so far. */
   chats = [];
-  /** `{ before, after }`, the text on each side of the cursor, of the completion requests so far. */
-  completions = [];
-  /** Gives the text to fill in, or a promise of it. */
+  /** The prompts of the completions and next edits so far. */
+  prompts = [];
+  /** Gives the text to fill in, from the text `{ before, after }` the cursor. */
   complete = () => "";
+  /** Gives a region as it should be after the next edit. */
+  rewrite = (region) => region;
 
   #replies = [];
   #server = createServer((request, response) => {
@@ -60,10 +62,11 @@ export class ScriptedModel {
   }
 
   async #fill({ prompt }, send) {
+    this.prompts.push(prompt);
+    const region = /<\|file_sep\|>current\/.*\n([^]*)<\|file_sep\|>updated\//.exec(prompt)?.[1];
+    if (region !== undefined) return send({ text: this.rewrite(region), finish_reason: "stop" });
     const [prefix, after, typed] = prompt.split(/<\|fim_(?:prefix|suffix|middle)\|>/).slice(-3);
-    const around = { before: prefix + typed, after };
-    this.completions.push(around);
-    send({ text: await this.complete(around), finish_reason: "stop" });
+    send({ text: await this.complete({ before: prefix + typed, after }), finish_reason: "stop" });
   }
 
   async #chat(body, send) {
