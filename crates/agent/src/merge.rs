@@ -2,12 +2,13 @@
 
 use futures::StreamExt;
 use ibeam_host::settings::{Profile, Role};
-use ibeam_models::{ChatEvent, ChatRequest, Finish, Report};
+use ibeam_models::{ChatEvent, ChatRequest, Finish};
 use ibeam_protocol::agent::MergeRequest;
 use ibeam_protocol::agent::merge_message::Kind as Outgoing;
 use tokio::sync::mpsc;
 
 use crate::fenced::Fenced;
+use crate::rewrite::relay;
 use crate::{Agent, AgentError};
 
 /// Room for words around the code. A token limit would cut a model's reasoning short too.
@@ -21,13 +22,7 @@ impl Agent {
         client: mpsc::Sender<Outgoing>,
     ) -> Result<(), AgentError> {
         let send = async |message| client.send(message).await.map_err(|_| AgentError::ClientGone);
-        // A client too slow for progress reports loses some, and doesn't hold up the download.
-        let report = |report| {
-            let _ = client.try_send(match report {
-                Report::Notice(notice) => Outgoing::Notice(notice),
-                Report::Progress(progress) => Outgoing::Progress(progress),
-            });
-        };
+        let report = relay(&client);
         let wished = task.wishes.clone().unwrap_or_default();
         let route = self.side_route(Role::Apply, wished, &report).await?;
         let mut announced = route.choice();

@@ -17,7 +17,7 @@ mod setup;
 mod status;
 mod trace;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,6 +26,7 @@ use ibeam_client::watcher::WatcherHandle;
 use ibeam_client::{Connection, Frontend, Project, ServerAddress};
 use ibeam_host::home::Home;
 use ibeam_tools::{Answer, Question};
+use ibeam_workspace::Workspace;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::agent::{ANY_MODEL, RunOptions};
@@ -111,6 +112,13 @@ impl Invocation {
 
     fn server(&self) -> anyhow::Result<ServerAddress> {
         ServerAddress::from_env(&self.home, &ibeam_server::environment())
+    }
+
+    /// From the workspace's root, unless it exists only from the current folder.
+    fn spelt(&self, file: &Path) -> anyhow::Result<PathBuf> {
+        let (from_root, from_here) =
+            (Workspace::find_root(&self.folder)?.join(file), self.folder.join(file));
+        Ok(if !from_root.exists() && from_here.exists() { from_here } else { from_root })
     }
 
     /// Starts what a command that uses the index needs. `agreed` spares the user any question.

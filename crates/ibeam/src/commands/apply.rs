@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use ibeam_edit::{Edit, FileEdit, tidy};
 use ibeam_tools::{NamedFile, read_bounded};
-use ibeam_workspace::Workspace;
 
 use super::Invocation;
 use crate::arguments::ApplyOptions;
@@ -103,12 +102,5 @@ impl Invocation {
     fn locate(&self, file: &Path) -> anyhow::Result<PathBuf> {
         let path = self.spelt(file)?;
         Ok(path.canonicalize().unwrap_or(path))
-    }
-
-    /// From the workspace's root, unless it exists only from the current folder.
-    fn spelt(&self, file: &Path) -> anyhow::Result<PathBuf> {
-        let (from_root, from_here) =
-            (Workspace::find_root(&self.folder)?.join(file), self.folder.join(file));
-        Ok(if !from_root.exists() && from_here.exists() { from_here } else { from_root })
     }
 }

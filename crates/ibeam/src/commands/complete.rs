@@ -25,13 +25,7 @@ pub struct CompleteOptions {
 impl Invocation {
     pub(super) async fn complete(&self, options: CompleteOptions) -> anyhow::Result<()> {
         let project = self.project()?;
-        let (from_root, from_here) =
-            (project.root().join(&options.file), self.folder.join(&options.file));
-        let path = if !from_root.exists() && from_here.exists() {
-            std::path::absolute(from_here)?
-        } else {
-            from_root
-        };
+        let path = std::path::absolute(self.spelt(&options.file)?)?;
         let place = (options.line.get(), options.column.get());
         let text = complete_file(project, self.server()?, &path, place, &*self.terminal).await?;
         if options.json {

@@ -71,8 +71,16 @@ fn a_chat_model_is_asked_in_words_and_only_its_insertion_comes_back() {
 
 #[test]
 fn a_marker_in_the_users_text_never_reaches_a_model_verbatim() {
-    let markers =
-        ["<|fim_middle|>", "<|im_end|>", "<fim_suffix>", "<｜fim▁hole｜>", "[PREFIX]", "</s>"];
+    let markers = [
+        "<|fim_middle|>",
+        "<|im_end|>",
+        "<fim_suffix>",
+        "<｜fim▁hole｜>",
+        "[PREFIX]",
+        "</s>",
+        "<pad>",
+        "<jupyter_code>",
+    ];
     let model = ScriptedModel::with(|_| say("x"));
     let (service, all) = (Service::start(""), markers.concat());
     let counts = || {
