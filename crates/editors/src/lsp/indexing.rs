@@ -17,6 +17,7 @@ use super::extensions::{Found, INDEX, IndexState, IndexStatus, SearchParams};
 use super::folder::{Editor, Folder};
 use super::progress::Bar;
 
+const TITLE: &str = "Indexing";
 const DEFAULT_RESULTS: u32 = 20;
 /// The longest that a search waits for indexing.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -78,7 +79,9 @@ impl Index {
                     self.log(MessageType::WARNING, format!("Indexing failed: {error:#}"));
                 }
             }
-            if let Some(bar) = run.bar.into_inner() {
+            // A retry may find the work done, and the editor last heard of a failure.
+            let recovery = || outcome.is_ok().then(|| Bar::begin(&self.editor, TITLE));
+            if let Some(bar) = run.bar.into_inner().or_else(recovery) {
                 bar.end(&self.status.borrow().message);
             }
             retry = outcome.err().map(|_| retry.map_or(FIRST_RETRY, |it| LAST_RETRY.min(it * 2)));
@@ -192,7 +195,7 @@ impl Frontend for Run<'_> {
             Event::Progress { label, done, total, .. } => {
                 self.index.set(IndexState::Indexing, label, done, total);
                 let mut bar = self.bar.lock();
-                let bar = bar.get_or_insert_with(|| Bar::begin(&self.index.editor, "Indexing"));
+                let bar = bar.get_or_insert_with(|| Bar::begin(&self.index.editor, TITLE));
                 bar.report(label, done, total);
             }
             Event::Notice(notice) => self.index.log(MessageType::WARNING, notice.to_owned()),
