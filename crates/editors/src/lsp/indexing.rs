@@ -82,7 +82,9 @@ impl Index {
             // A retry may find the work done, and the editor last heard of a failure.
             let recovery = || outcome.is_ok().then(|| Bar::begin(&self.editor, TITLE));
             if let Some(bar) = run.bar.into_inner().or_else(recovery) {
-                bar.end(&self.status.borrow().message);
+                // Not what the watcher is still doing, since a bar's last words stay on show.
+                let status = self.status.borrow().clone();
+                bar.end(&if outcome.is_ok() { counted(status.files) } else { status.message });
             }
             retry = outcome.err().map(|_| retry.map_or(FIRST_RETRY, |it| LAST_RETRY.min(it * 2)));
             let wait = async {
@@ -132,8 +134,7 @@ impl Index {
 
     fn set_ready(&self, watcher: ibeam_protocol::watcher::StatusResponse) {
         let (files, progress) = (watcher.files, watcher.progress.unwrap_or_default());
-        let counted = format!("{files} file{} indexed", if files == 1 { "" } else { "s" });
-        let parts = [counted, progress.label].into_iter().chain(watcher.warnings);
+        let parts = [counted(files), progress.label].into_iter().chain(watcher.warnings);
         let message = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(". ");
         let (state, done, total) = (IndexState::Ready, progress.done, progress.total);
         self.status.send_replace(IndexStatus { state, message, files, done, total });
@@ -156,6 +157,10 @@ impl Index {
             |named: &Path| Some(named.join(real.strip_prefix(named.canonicalize().ok()?).ok()?));
         Uri::from_file_path(self.named.as_deref().and_then(respell).unwrap_or(real))
     }
+}
+
+fn counted(files: u64) -> String {
+    format!("{files} file{} indexed", if files == 1 { "" } else { "s" })
 }
 
 impl Folder {
