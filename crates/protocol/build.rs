@@ -1,5 +1,12 @@
-const FILES: [&str; 6] =
-    ["chat.proto", "agent.proto", "index.proto", "system.proto", "tab.proto", "watcher.proto"];
+const FILES: [&str; 7] = [
+    "chat.proto",
+    "agent.proto",
+    "background.proto",
+    "index.proto",
+    "system.proto",
+    "tab.proto",
+    "watcher.proto",
+];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=proto");

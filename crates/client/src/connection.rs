@@ -8,6 +8,7 @@ use ibeam_host::home::{Home, variable};
 use ibeam_host::socket::Path;
 use ibeam_protocol::MAX_MESSAGE_BYTES;
 use ibeam_protocol::agent::agent_client::AgentClient;
+use ibeam_protocol::background::background_client::BackgroundClient;
 use ibeam_protocol::index::index_client::IndexClient;
 use ibeam_protocol::system::system_client::SystemClient;
 use ibeam_protocol::system::{
@@ -108,7 +109,7 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 #[derive(Clone)]
-pub(crate) struct Token(Option<AsciiMetadataValue>);
+pub struct Token(Option<AsciiMetadataValue>);
 
 impl Interceptor for Token {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
@@ -119,7 +120,7 @@ impl Interceptor for Token {
     }
 }
 
-type Transport = InterceptedService<Channel, Token>;
+pub type Transport = InterceptedService<Channel, Token>;
 
 /// Two HTTP/2 connections, each made at its first call and again whenever it has been lost. A call
 /// never starts a server, or a watcher with an outdated environment could bring an outdated one back.
@@ -157,7 +158,7 @@ impl Connection {
     }
 
     /// Starts a private server again if it has gone, and replaces none: another may be newer.
-    pub(crate) async fn revive(&self, home: &Home) -> anyhow::Result<()> {
+    pub async fn revive(&self, home: &Home) -> anyhow::Result<()> {
         if let ServerAddress::Private(daemon) = &self.address {
             daemon.connect(home, &[PRIVATE_SERVER_COMMAND.into()]).await?;
         }
@@ -218,7 +219,12 @@ impl Connection {
         IndexClient::new(self.transport.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    pub(crate) fn explain(&self, status: &Status) -> anyhow::Error {
+    /// What it carries is sealed, and so would not shrink.
+    pub fn background(&self) -> BackgroundClient<Transport> {
+        BackgroundClient::new(self.bulk.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn explain(&self, status: &Status) -> anyhow::Error {
         match &self.address {
             ServerAddress::Private(_) => {
                 rpc::explain(status, "ibeam's server", "the next command starts it again")

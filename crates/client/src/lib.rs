@@ -14,10 +14,13 @@ mod rpc;
 pub mod tab;
 pub mod watcher;
 
-pub use connection::{Connection, PRIVATE_SERVER_COMMAND, ServerAddress, private_server};
+pub use connection::{
+    Connection, PRIVATE_SERVER_COMMAND, ServerAddress, Transport, private_server,
+};
 pub use frontend::{Event, Frontend};
 pub use key::root_key;
 pub use project::{Project, WATCHER_COMMAND};
+pub use rpc::is_transport_failure;
 
 use ibeam_host::daemon::stop_all;
 use ibeam_host::home::Home;

@@ -87,7 +87,7 @@ impl Remote {
 struct StartFailure(String);
 
 /// Whether the peer never answered, as opposed to answering with an error.
-pub(crate) fn is_transport_failure(status: &Status) -> bool {
+pub fn is_transport_failure(status: &Status) -> bool {
     status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::Unknown)
 }
 

@@ -1,5 +1,6 @@
 //! `config.toml`. Nothing in it is required, and a mistake is reported with its line.
 
+mod background;
 mod deployment;
 
 use std::collections::HashSet;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
+pub use self::background::Background;
 pub use self::deployment::{Api, Compression, Deployment, Effort, Price, Profile, Role};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -96,12 +98,6 @@ impl Default for Index {
 pub struct Storage {
     pub url: Option<Url>,
     pub database: Option<Url>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Background {
-    pub temporal: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

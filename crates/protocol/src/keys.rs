@@ -57,6 +57,11 @@ impl RootKey {
         blake3::keyed_hash(&self.0, b"key id").into()
     }
 
+    /// Seals background runs. The server never gets it.
+    pub fn run_sealer(&self) -> crate::seal::Sealer {
+        crate::seal::Sealer::new(&derive("ibeam 1 background", &[self.0.as_slice()]))
+    }
+
     /// The subkeys of the repository that `identity` names, such as by its root commit.
     pub fn repository(&self, identity: &[u8]) -> RepositoryKeys {
         let parts = [self.0.as_slice(), identity];

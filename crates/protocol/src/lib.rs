@@ -23,6 +23,11 @@ mod generated {
             tonic::include_proto!("ibeam.agent.v1");
         }
     }
+    pub mod background {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.background.v1");
+        }
+    }
     pub mod chat {
         pub mod v1 {
             tonic::include_proto!("ibeam.chat.v1");
@@ -51,6 +56,6 @@ mod generated {
 }
 
 pub use generated::{
-    agent::v1 as agent, chat::v1 as chat, index::v1 as index, system::v1 as system, tab::v1 as tab,
-    watcher::v1 as watcher,
+    agent::v1 as agent, background::v1 as background, chat::v1 as chat, index::v1 as index,
+    system::v1 as system, tab::v1 as tab, watcher::v1 as watcher,
 };

@@ -56,7 +56,17 @@ impl Session {
             (Vec::new(), true)
         });
         let (instruction, mode) = (text, instruction.mode.into());
-        Ok(Task { instruction, rules, open_files, hits, hits_are_partial, mode, images, problems })
+        Ok(Task {
+            instruction,
+            rules,
+            open_files,
+            hits,
+            hits_are_partial,
+            mode,
+            images,
+            problems,
+            duty: None,
+        })
     }
 
     /// Also says whether indexing was still under way.

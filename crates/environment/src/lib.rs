@@ -1,0 +1,1 @@
+//! Rebuilds a project's environment, and runs its checks. Internal to ibeam.
