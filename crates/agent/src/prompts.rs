@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use ibeam_host::settings::Profile;
 use ibeam_models::{ChatRequest, Message};
 use ibeam_protocol::agent::{
-    Excerpt, MergeRequest, Mode, Prompt, Purpose, RewriteRequest, Rules, Setup, Start, Task,
+    Duty, DutyKind, Excerpt, MergeRequest, Mode, Prompt, Purpose, RewriteRequest, Rules, Setup,
+    Start, Task,
 };
 use ibeam_protocol::chat::part;
 use ibeam_protocol::tools::number_lines;
@@ -21,9 +22,10 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 12] = built_in!(
+const BUILT_IN: [(&str, &str); 13] = built_in!(
     "system.j2",
     "task.j2",
+    "duty.j2",
     "rules.j2",
     "summary.j2",
     "compacted.j2",
@@ -127,6 +129,10 @@ impl Prompts {
         self.compacted("summary")?;
         self.merge(&MergeRequest::default())?;
         self.rewrite(&RewriteRequest::default(), Profile::Standard)?;
+        for kind in [DutyKind::Plan, DutyKind::Execute, DutyKind::Review, DutyKind::Repair] {
+            let duty = Some(Duty { kind: kind.into(), ..Duty::default() });
+            self.prompt(Task { duty, ..task.clone() })?;
+        }
         [Mode::Agent, Mode::Ask, Mode::Plan]
             .into_iter()
             .try_for_each(|mode| self.prompt(Task { mode: mode.into(), ..task.clone() }).map(drop))
@@ -154,6 +160,9 @@ impl Prompts {
     pub(crate) fn prompt(&self, task: Task) -> Result<Prompt, PromptError> {
         let mut variables = serde_json::json!(task);
         variables["mode"] = serde_json::json!(task.mode());
+        if let Some(duty) = &task.duty {
+            variables["duty"]["kind"] = serde_json::json!(duty.kind());
+        }
         let text = self.render("task.j2", Value::from(Serde(&variables)))?;
         Ok(Prompt { task: Some(task), text })
     }

@@ -1,7 +1,7 @@
 //! What the user asks of the router.
 
 use ibeam_host::settings::{self, Role};
-use ibeam_models::{Report, Route};
+use ibeam_models::{Priority, Report, Route};
 use ibeam_protocol::agent::{Preference, Wishes};
 
 use crate::{Agent, AgentError};
@@ -15,7 +15,8 @@ pub(crate) fn for_router(wishes: &Wishes) -> ibeam_models::Wishes<'_> {
             Preference::Speed => Some(settings::Preference::Speed),
             Preference::Cost => Some(settings::Preference::Cost),
         },
-        ..ibeam_models::Wishes::default()
+        priority: if wishes.is_background { Priority::Background } else { Priority::Interactive },
+        warm: None,
     }
 }
 

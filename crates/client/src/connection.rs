@@ -29,15 +29,17 @@ use crate::rpc::{self, Remote};
 /// The hidden subcommand that runs the private server.
 pub const PRIVATE_SERVER_COMMAND: &str = "private-server";
 
-pub(crate) const SERVER_VARIABLE: &str = "IBEAM_SERVER";
-pub(crate) const TOKEN_VARIABLE: &str = "IBEAM_TOKEN";
+const SERVER_NAME: &str = "server";
+
+pub const SERVER_VARIABLE: &str = "IBEAM_SERVER";
+pub const TOKEN_VARIABLE: &str = "IBEAM_TOKEN";
 
 pub(crate) fn servers_folder(home: &Home) -> PathBuf {
     home.server().join("run")
 }
 
 pub fn private_server(home: &Home, fingerprint: String) -> Daemon {
-    Daemon { folder: servers_folder(home), name: "server".to_owned(), fingerprint }
+    Daemon { folder: servers_folder(home), name: SERVER_NAME.to_owned(), fingerprint }
 }
 
 #[derive(Clone)]
@@ -59,7 +61,10 @@ impl ServerAddress {
                 fingerprint(variables.iter().copied().chain(keys), &[&fixed_at_start])?
             }
             // A running server still has the last good settings, and reports the mistake itself.
-            Err(mistake) => running(&servers_folder(home)).pop().ok_or(mistake)?.fingerprint,
+            Err(mistake) => {
+                let mut processes = running(&servers_folder(home)).into_iter();
+                processes.rfind(|it| it.name == SERVER_NAME).ok_or(mistake)?.fingerprint
+            }
         };
         Ok(Self::Private(private_server(home, fingerprint)))
     }
@@ -70,7 +75,7 @@ impl ServerAddress {
             .map_or_else(|| Self::Private(private_server(home, fingerprint)), Self::Shared))
     }
 
-    pub(crate) fn fingerprint(&self) -> &str {
+    pub fn fingerprint(&self) -> &str {
         match self {
             Self::Private(daemon) => &daemon.fingerprint,
             Self::Shared(_) => "shared",

@@ -59,6 +59,27 @@ impl Project {
         self.workspace.root()
     }
 
+    /// Opens a new checkout of the repository that has this [`Self::identity`], to share its index.
+    pub fn of_repository(home: &Home, root: PathBuf, identity: &[u8]) -> anyhow::Result<Self> {
+        identity::assign(home, &root, identity)?;
+        Self::at(home, root)
+    }
+
+    /// Ends the watcher of the workspace at `root`, and deletes all that this home keeps about it.
+    pub async fn discard(home: &Home, root: &Path) {
+        let name = name_of(root);
+        watcher_named(home, &name, String::new()).discard().await;
+        let _ = tokio::fs::remove_dir_all(state_folder(home, &name)).await;
+    }
+
+    pub fn identity(&self) -> Vec<u8> {
+        identity::of(&self.home, self.root())
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
     pub fn key_id(&self) -> Id {
         self.key_id
     }
@@ -133,7 +154,8 @@ impl Project {
         WatcherHandle::new(rpc::daemon_channel(watcher, Some((self.home.clone(), arguments))))
     }
 
-    pub(crate) fn state(&self) -> PathBuf {
+    /// The workspace's private folder.
+    pub fn state(&self) -> PathBuf {
         state_folder(&self.home, &self.name)
     }
 

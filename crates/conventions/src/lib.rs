@@ -61,6 +61,7 @@ pub struct Conventions {
     servers: Servers,
     editors_servers: Mutex<Vec<(String, serde_json::Value)>>,
     web: fetch::Web,
+    runs_programs: bool,
     current: Mutex<Option<Arc<Current>>>,
 }
 
@@ -109,8 +110,14 @@ impl Conventions {
             servers: Servers::new(shared),
             editors_servers: Mutex::default(),
             web: fetch::Web::default(),
+            runs_programs: true,
             current: Mutex::default(),
         }
+    }
+
+    /// With no hooks or MCP servers, for a run in which nothing may act outside the sandbox.
+    pub fn without_programs(self) -> Self {
+        Self { runs_programs: false, ..self }
     }
 
     fn places(&self) -> Places {
@@ -120,6 +127,9 @@ impl Conventions {
     fn load(&self) -> Loaded {
         let mut loaded = Loaded::new(self.places(), &self.trust);
         loaded.all_servers.extend(mcp::of_editor(&loaded.places, &self.editors_servers.lock()));
+        if !self.runs_programs {
+            (loaded.all_hooks, loaded.all_servers, loaded.requests) = Default::default();
+        }
         loaded
     }
 

@@ -132,11 +132,25 @@ fn open_log(path: &Path) -> std::io::Result<File> {
 
 /// Ends every process recorded in `folder`, and returns how many there were.
 pub async fn stop_all(folder: &Path) -> usize {
-    let count = running(folder).len();
+    stop_those(folder, |_| true).await
+}
+
+impl Daemon {
+    /// Ends the processes of this name, and removes their lock and log.
+    pub async fn discard(&self) {
+        stop_those(&self.folder, |process| process.name == self.name).await;
+        let _ = std::fs::remove_file(self.log().with_extension("lock"));
+        let _ = std::fs::remove_file(self.log());
+    }
+}
+
+async fn stop_those(folder: &Path, is_meant: impl Fn(&Running) -> bool) -> usize {
+    let meant = || Vec::from_iter(running(folder).into_iter().filter(&is_meant));
+    let count = meant().len();
     for signal in [Signal::TERM, Signal::KILL] {
-        running(folder).iter().for_each(|process| process.signal(signal));
+        meant().iter().for_each(|process| process.signal(signal));
         let gone = async {
-            while !running(folder).is_empty() {
+            while !meant().is_empty() {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };

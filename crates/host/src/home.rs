@@ -62,6 +62,11 @@ impl Home {
         self.data.join("server")
     }
 
+    /// Background runs' checkouts, and the environments that are kept for them.
+    pub fn worker(&self) -> PathBuf {
+        self.data.join("worker")
+    }
+
     /// What the agent must neither read nor write, should it lie inside a workspace.
     pub fn private_paths(&self) -> Vec<PathBuf> {
         vec![self.settings_file(), self.prompts(), self.client(), self.server()]

@@ -129,6 +129,18 @@ impl ModelError {
         }
     }
 
+    /// Whether the same request may succeed later, with nothing changed.
+    pub fn may_pass(&self) -> bool {
+        matches!(
+            self,
+            Self::Busy { .. }
+                | Self::Unreachable { .. }
+                | Self::Unavailable { .. }
+                | Self::BrokenStream { .. }
+                | Self::Stalled { .. }
+        )
+    }
+
     /// The message without the advice to try again, which the router is about to do.
     pub(crate) fn cause(&self) -> String {
         match self {

@@ -15,6 +15,9 @@ pub use id::{BadId, Id};
 /// The largest gRPC message that either side accepts.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// In the metadata of a run's error, if it is an outage that the same request may outlast.
+pub const MAY_PASS: &str = "ibeam-may-pass";
+
 // Generated code finds other packages by their nesting, so it keeps its versioned modules.
 #[allow(clippy::large_enum_variant)]
 mod generated {

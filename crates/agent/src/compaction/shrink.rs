@@ -16,6 +16,8 @@ use crate::{PromptError, Prompts};
 
 /// What is left of an old result.
 const TRIMMED_BYTES: usize = 240;
+/// Enough for the list of files that opens the diff which a reviewer is given.
+const DIFF_BYTES: usize = 4000;
 const TRIMMED: &str = "old output was removed here to make room";
 const CUT: &str =
     "cut here to fit the context window; ask for less at a time, such as a range of lines";
@@ -189,10 +191,16 @@ pub(super) fn renewed(mut history: History) -> History {
     history
 }
 
-/// Renders a task again without its search results and open files.
+/// Renders a task again without its search results and open files, or the bulk of its diff.
 fn strip(prompt: &mut Prompt, prompts: &Prompts) -> Result<(), PromptError> {
-    let has_code = |task: &mut Task| !task.hits.is_empty() || !task.open_files.is_empty();
-    if let Some(task) = prompt.task.take_if(has_code) {
+    let has_code = |task: &mut Task| {
+        let has_diff = task.duty.as_ref().is_some_and(|duty| duty.diff.len() > DIFF_BYTES);
+        has_diff || !task.hits.is_empty() || !task.open_files.is_empty()
+    };
+    if let Some(mut task) = prompt.task.take_if(has_code) {
+        if let Some(duty) = &mut task.duty {
+            duty.diff = clip(&duty.diff, DIFF_BYTES, TRIMMED).into_owned();
+        }
         let (hits, open_files) = Default::default();
         *prompt = prompts.prompt(Task { hits, open_files, hits_are_partial: false, ..task })?;
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use ibeam_protocol::agent::{Excerpt, Mode, Task};
+use ibeam_protocol::agent::{Duty, Excerpt, Mode, Task};
 use ibeam_protocol::watcher::SearchRequest;
 
 use super::attachments::Attached;
@@ -25,6 +25,7 @@ pub struct Instruction {
     pub images: Vec<std::path::PathBuf>,
     pub attachments: Vec<Attachment>,
     pub mode: Mode,
+    pub duty: Option<Duty>,
 }
 
 impl Session {
@@ -55,6 +56,13 @@ impl Session {
             self.frontend.show(Event::Notice(&format!("Going on without search: {error:#}")));
             (Vec::new(), true)
         });
+        let mut duty = instruction.duty.clone();
+        if let Some(Duty { plan, part, feedback, environment, diff, checks, .. }) = &mut duty {
+            for text in [plan, part, feedback, environment, diff, checks] {
+                self.keeper.iter().for_each(|keeper| keeper.scrub(text));
+                *text = policy.clear_text(text).into_string();
+            }
+        }
         let (instruction, mode) = (text, instruction.mode.into());
         Ok(Task {
             instruction,
@@ -65,7 +73,7 @@ impl Session {
             mode,
             images,
             problems,
-            duty: None,
+            duty,
         })
     }
 
@@ -78,7 +86,11 @@ impl Session {
             let notice = "Indexing goes on in the background; this search covers what is done.";
             self.frontend.show(Event::Notice(notice));
         }
-        Ok((results.hits.into_iter().filter_map(|hit| hit.excerpt).collect(), results.partial))
+        let mut hits: Vec<_> = results.hits.into_iter().filter_map(|hit| hit.excerpt).collect();
+        if let Some(keeper) = &self.keeper {
+            hits.iter_mut().for_each(|hit| keeper.scrub(&mut hit.text));
+        }
+        Ok((hits, results.partial))
     }
 
     pub(super) fn docs(&self) -> Docs {

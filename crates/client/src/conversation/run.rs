@@ -35,6 +35,16 @@ pub struct Stopped {
     pub way_on: String,
 }
 
+/// An outage of the server or of a model.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct Passing(anyhow::Error);
+
+/// Whether a run that ended with this error may succeed later, with nothing changed.
+pub fn may_pass(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map_or(error, |stopped: &Stopped| &stopped.cause).is::<Passing>()
+}
+
 impl Session {
     /// Runs the agent until it is done or `interrupt` completes. With no instruction, it carries on
     /// where the conversation stopped. However it ends, the transcript is fit to resume and undo.
@@ -46,7 +56,10 @@ impl Session {
         started: Instant,
         interrupt: impl Future<Output = ()>,
     ) -> anyhow::Result<Trace> {
-        let mut transcript = transcript.claim(self.project.root())?;
+        let mut transcript = match self.keeper {
+            Some(_) => transcript.lock()?,
+            None => transcript.claim(self.project.root())?,
+        };
         let mode =
             instruction.as_ref().map_or_else(|| history::latest_mode(&transcript), |it| it.mode);
         let read_only = transcript.is_read_only();
@@ -127,6 +140,7 @@ impl Session {
         exchange: &mut Exchange,
         follow_ups: &mut u32,
     ) -> anyhow::Result<Instant> {
+        exchange.run_open_calls().await?;
         loop {
             exchange.until_done().await?;
             let last_token = Instant::now();

@@ -8,7 +8,7 @@ use ibeam_tools::{Access, Answer, Buffers, Question, Toolbox};
 use parking_lot::Mutex;
 
 use super::tracker::Vigil;
-use super::{Diagnostics, Steering};
+use super::{Diagnostics, Keeper, Steering};
 use crate::watcher::WatcherHandle;
 use crate::{Connection, Event, Frontend, Project};
 
@@ -29,6 +29,7 @@ pub struct Session {
     pub shell: Arc<Shell>,
     pub conventions: Arc<Conventions>,
     pub steering: Arc<Steering>,
+    pub(super) keeper: Option<Arc<dyn Keeper>>,
     pub(super) vigil: Arc<Mutex<Option<Vigil>>>,
 }
 
@@ -53,6 +54,7 @@ impl Session {
             shell,
             conventions,
             steering: Arc::default(),
+            keeper: None,
             vigil: Arc::default(),
         }
     }

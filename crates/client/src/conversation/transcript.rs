@@ -15,8 +15,8 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 use ibeam_host::files::{create_private_folder, write_error};
-use ibeam_protocol::agent::{ModelCall, Prompt, Record, Span, ToolTiming, Wishes, record};
-use ibeam_protocol::chat::ToolResult;
+use ibeam_protocol::agent::{ModelCall, Prompt, Record, Reply, Span, ToolTiming, Wishes, record};
+use ibeam_protocol::chat::{ToolCall, ToolResult};
 use ibeam_protocol::tools::{INTERRUPTED, WRITE_SUCCEEDED};
 use ibeam_tools::Change;
 use serde::{Deserialize, Serialize};
@@ -174,7 +174,21 @@ impl Transcript {
     }
 
     /// Takes the conversation over for writing, and answers the calls that a crash left open.
-    pub(super) fn claim(mut self, root: &Path) -> anyhow::Result<Self> {
+    pub(super) fn claim(self, root: &Path) -> anyhow::Result<Self> {
+        let mut claimed = self.lock()?;
+        claimed.settle(root)?;
+        Ok(claimed)
+    }
+
+    pub(super) fn filled(self, records: Vec<record::Kind>) -> anyhow::Result<Self> {
+        let mut filled = self.lock()?;
+        records.into_iter().try_for_each(|record| filled.append(Entry::Record(record)))?;
+        filled.file = None;
+        Ok(filled)
+    }
+
+    /// Takes the conversation over, and leaves open calls as they are.
+    pub(super) fn lock(mut self) -> anyhow::Result<Self> {
         ensure!(self.length > 0, damaged(&self.path, 1));
         let file = OpenOptions::new().append(true).open(&self.path);
         let file = file.map_err(|error| write_error(&self.path, &error))?;
@@ -194,7 +208,6 @@ impl Transcript {
             file.set_len(self.length)?;
         }
         self.file = Some(file);
-        self.settle(root)?;
         Ok(self)
     }
 
@@ -279,11 +292,7 @@ impl Transcript {
     /// Gives each open call its result: success if its change is on disk, a warning if it started a
     /// program, else that it did nothing.
     pub(super) fn settle(&mut self, root: &Path) -> anyhow::Result<()> {
-        let is_reply = |entry: &Entry| matches!(entry, Entry::Record(record::Kind::Reply(_)));
-        let Some(last) = self.entries.iter().rposition(is_reply) else { return Ok(()) };
-        let [Entry::Record(record::Kind::Reply(reply)), since @ ..] = &self.entries[last..] else {
-            return Ok(());
-        };
+        let Some((reply, since)) = self.last_reply() else { return Ok(()) };
         let open = reply.calls().filter(|call| result_in(since, &call.id).is_none());
         let results: Vec<_> = open
             .map(|call| {
@@ -306,6 +315,22 @@ impl Transcript {
             })
             .collect();
         results.into_iter().try_for_each(|it| self.append(Entry::Record(record::Kind::Result(it))))
+    }
+
+    /// Those of the last reply that have no result.
+    pub(super) fn open_calls(&self) -> Vec<ToolCall> {
+        let Some((reply, since)) = self.last_reply() else { return Vec::new() };
+        reply.calls().filter(|call| result_in(since, &call.id).is_none()).cloned().collect()
+    }
+
+    /// With the entries that follow it.
+    fn last_reply(&self) -> Option<(&Reply, &[Entry])> {
+        self.entries.iter().enumerate().rev().find_map(|(position, entry)| match entry {
+            Entry::Record(record::Kind::Reply(reply)) => {
+                Some((reply, &self.entries[position + 1..]))
+            }
+            _ => None,
+        })
     }
 
     /// What the model has seen. Results follow their reply in the order of its calls, as the server

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use ibeam_host::files::write_private;
+use ibeam_host::files::{write_error, write_private};
 use ibeam_host::home::Home;
 use ibeam_protocol::Id;
 use ibeam_workspace::Origins;
@@ -30,6 +30,11 @@ pub(super) fn of(home: &Home, root: &Path) -> Vec<u8> {
         let _ = write_private(&file, &identity);
         identity
     })
+}
+
+pub(super) fn assign(home: &Home, root: &Path, identity: &[u8]) -> anyhow::Result<()> {
+    let file = file_of(home, root);
+    write_private(&file, identity).map_err(|error| write_error(&file, &error))
 }
 
 /// Another repository may be cloned where an earlier one was. Its `.git` is then a newer file.

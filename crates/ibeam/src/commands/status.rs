@@ -34,7 +34,8 @@ impl Invocation {
         match &server {
             ServerAddress::Shared(url) => row("server", url.as_str()),
             ServerAddress::Private(daemon) => {
-                let processes = running(&daemon.folder);
+                let mut processes = running(&daemon.folder);
+                processes.retain(|it| it.name == daemon.name);
                 let ours = processes.iter().find(|it| it.fingerprint == daemon.fingerprint);
                 let Some(process) = ours else {
                     let state = if processes.is_empty() { "not running" } else { "out of date" };

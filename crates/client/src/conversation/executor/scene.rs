@@ -46,11 +46,20 @@ impl<'a> Scene<'a> {
         }
         let toolbox = self.sub_agent.map_or(&self.executor.toolbox, |it| &it.toolbox);
         let mut name = String::new();
-        let result = toolbox.run_with(call, &self, |run, tool| {
-            name.clone_from(&call.name);
-            self.check_allowed(run, tool)?;
-            conventions.around(run, tool, Box::new(|| self.dispatch(run, tool)))
-        });
+        let keeper = self.executor.session.keeper.as_ref();
+        let mut run = || {
+            let mut result = toolbox.run_with(call, &self, |run, tool| {
+                name.clone_from(&call.name);
+                self.check_allowed(run, tool)?;
+                conventions.around(run, tool, Box::new(|| self.dispatch(run, tool)))
+            });
+            keeper.inspect(|keeper| keeper.scrub(&mut result.text));
+            result
+        };
+        let result = match keeper {
+            Some(keeper) => keeper.around(call, &mut run),
+            None => run(),
+        };
         if self.sub_agent.is_none() {
             frontend.show(Event::ToolFinished(&result));
         }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Context;
-use ibeam_protocol::agent::{Excerpt, Reply, ToolOutcome};
+use ibeam_protocol::agent::{Excerpt, ToolOutcome};
 use ibeam_protocol::chat::{ToolCall, ToolResult};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -44,8 +44,8 @@ impl Calls {
         }
     }
 
-    pub(super) fn expect(&mut self, reply: &Reply) {
-        self.awaited = reply.calls().cloned().collect();
+    pub(super) fn expect(&mut self, calls: Vec<ToolCall>) {
+        self.awaited = calls;
     }
 
     pub(super) fn is_awaited(&self, call: &ToolCall) -> bool {

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
+use ibeam_protocol::MAY_PASS;
 use ibeam_protocol::agent::client_message::Kind as Outgoing;
 use ibeam_protocol::agent::server_message::Kind as Incoming;
 use ibeam_protocol::agent::{
@@ -16,6 +17,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status};
 
+use super::Passing;
 use super::calls::Calls;
 use super::history::since_compaction;
 use super::ledger::Page;
@@ -97,7 +99,10 @@ impl Exchange {
                 }
             };
             self.named_no_model = status.code() == Code::NotFound;
-            return Err(self.executor.session.connection.explain(&status));
+            let error = self.executor.session.connection.explain(&status);
+            let may_pass =
+                rpc::is_transport_failure(&status) || status.metadata().contains_key(MAY_PASS);
+            return Err(if may_pass { Passing(error).into() } else { error });
         }
     }
 
@@ -265,7 +270,7 @@ impl Exchange {
                 self.executor.toolbox.forget_reads();
             }
             record::Kind::Reply(reply) => {
-                self.calls.expect(reply);
+                self.calls.expect(reply.calls().cloned().collect());
                 self.has_last_word = self.calls.are_done() && !reply.was_cut;
                 self.unrecorded = Unrecorded::default();
                 if let Some(usage) = reply.usage {
@@ -298,6 +303,16 @@ impl Exchange {
         if let Some(reply) = unrecorded.standing() {
             self.record(record::Kind::Reply(reply))?;
         }
+        self.finish_calls().await
+    }
+
+    /// Runs the calls that the transcript leaves open, which only a kept one does.
+    pub(super) async fn run_open_calls(&mut self) -> anyhow::Result<()> {
+        self.calls.expect(self.executor.transcript.lock().open_calls());
+        self.finish_calls().await
+    }
+
+    async fn finish_calls(&mut self) -> anyhow::Result<()> {
         self.calls.start_awaited();
         while !self.calls.are_done() {
             self.calls.next_outcome().await?;
@@ -319,7 +334,10 @@ impl Exchange {
     fn append(&self, record: record::Kind) -> anyhow::Result<()> {
         match &self.sub_agent {
             Some(sub_agent) => sub_agent.history.lock().push(record.into()),
-            None => self.executor.transcript.lock().append(Entry::Record(record))?,
+            None => {
+                self.executor.session.keeper.iter().for_each(|keeper| keeper.record(&record));
+                self.executor.transcript.lock().append(Entry::Record(record))?;
+            }
         }
         Ok(())
     }
