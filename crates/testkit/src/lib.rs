@@ -12,6 +12,7 @@ mod lsp;
 mod model;
 mod network;
 mod sandbox;
+mod temporal;
 mod tmux;
 pub mod tools;
 
@@ -20,4 +21,5 @@ pub use lsp::{Editor, Pending, Reply};
 pub use model::{Gate, Request, ScriptedModel, Step};
 pub use network::{ClosedPort, DelayProxy, delay_proxy};
 pub use sandbox::{Outcome, Sandbox, SharedServer};
+pub use temporal::Temporal;
 pub use tmux::Tmux;

@@ -29,6 +29,12 @@ pub fn llama_server() -> PathBuf {
     std::env::var_os("LLAMA_SERVER").map_or_else(fetched, PathBuf::from)
 }
 
+/// The one that `TEMPORAL` names, or else conda-forge's, which needs `micromamba`.
+pub fn temporal() -> PathBuf {
+    let fetched = || conda_with("temporalio-cli=1.7.0").join("bin/temporal");
+    std::env::var_os("TEMPORAL").map_or_else(fetched, PathBuf::from)
+}
+
 /// An environment that has this package of conda-forge's. It needs `micromamba`.
 pub fn conda_with(package: &str) -> PathBuf {
     installed("conda", &[package], |folder| {
