@@ -62,6 +62,9 @@ impl Project {
     /// Opens a new checkout of the repository that has this [`Self::identity`], to share its index.
     pub fn of_repository(home: &Home, root: PathBuf, identity: &[u8]) -> anyhow::Result<Self> {
         identity::assign(home, &root, identity)?;
+        // Such checkouts come and go, so they share one lease and don't each leave one behind.
+        let holder = state_folder(home, &name_of(&root)).join(state::HOLDER);
+        write_private(&holder, b"checkout").map_err(|error| write_error(&holder, &error))?;
         Self::at(home, root)
     }
 

@@ -116,6 +116,11 @@ pub enum Command {
     Acp,
     /// Merge an edit: a sketch, SEARCH/REPLACE blocks, a unified diff or a patch
     Apply(ApplyOptions),
+    /// Hand long tasks to background agents, which deliver a reviewed branch
+    #[command(subcommand)]
+    Bg(crate::commands::BackgroundCommand),
+    /// Carry out background runs, in the foreground
+    Worker,
     /// Run a shared server in the foreground
     Serve {
         /// A loopback address; port 0 picks a free one
@@ -146,6 +151,16 @@ pub enum Command {
     Stop,
     #[command(name = PRIVATE_SERVER_COMMAND, hide = true)]
     PrivateServer {
+        #[arg(long)]
+        fingerprint: String,
+    },
+    #[command(name = ibeam_worker::local::COMMAND, hide = true)]
+    LocalWorker {
+        #[arg(long)]
+        fingerprint: String,
+    },
+    #[command(name = ibeam_workflows::local::COMMAND, hide = true)]
+    Temporal {
         #[arg(long)]
         fingerprint: String,
     },

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod apply;
+mod background;
 mod complete;
 mod conversations;
 mod docs;
@@ -30,6 +31,7 @@ use ibeam_workspace::Workspace;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::agent::{ANY_MODEL, RunOptions};
+pub use self::background::BackgroundCommand;
 pub use self::complete::CompleteOptions;
 pub use self::conversations::{ConversationsOptions, describe_conversation};
 pub use self::docs::DocsCommand;
@@ -74,6 +76,8 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         Command::Complete(options) => block_on(this.complete(options)),
         Command::Lsp { .. } => block_on(this.lsp()),
         Command::Acp => block_on(this.acp()),
+        Command::Bg(command) => block_on(this.background(command)),
+        Command::Worker => block_on(this.worker()),
         Command::Serve { listen } => block_on(this.serve(listen)),
         Command::Token(TokenCommand::Create { name, team }) => {
             block_on(this.create_token(&name, &team))
@@ -89,6 +93,12 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         }
         Command::Stop => block_on(this.stop()),
         Command::PrivateServer { fingerprint } => in_background(this.private_server(fingerprint)),
+        Command::LocalWorker { fingerprint } => in_background(async {
+            ibeam_worker::local::serve(&this.home, this.server()?, fingerprint).await
+        }),
+        Command::Temporal { fingerprint } => {
+            in_background(ibeam_workflows::local::serve(&this.home, fingerprint))
+        }
         Command::Watcher { fingerprint, server } => in_background(async {
             ibeam_client::watcher::serve(Project::at(&this.home, this.folder)?, fingerprint, server)
                 .await

@@ -92,6 +92,10 @@ impl Terminal {
         }
     }
 
+    pub fn has_output_failed(&self) -> bool {
+        self.screen.lock().has_output_failed()
+    }
+
     /// Fails if results could not be written, unless their reader only stopped listening.
     pub fn finish(&self) -> anyhow::Result<()> {
         self.screen.lock().finish()

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ibeam_tools::Grant;
 use serde::{Deserialize, Serialize};
 
-/// Bytes of any length, in parts under `blobs/ID/`.
+/// Bytes of any length, in numbered parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blob {
-    pub id: String,
+    pub folder: String,
     pub parts: u32,
 }
 
@@ -26,11 +27,9 @@ pub struct Brief {
     pub models: Vec<String>,
     /// Commands to use in place of the checks that are found.
     pub checks: Vec<String>,
+    /// What the user has said that the agent may never do in this project.
+    pub denials: Vec<Grant>,
 }
-
-/// `credentials/values`, which goes when the run ends. It has no `Debug`, so it is never logged.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Credentials(pub BTreeMap<String, String>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
@@ -44,6 +43,8 @@ pub struct Source {
     pub pack: Blob,
     /// As `Name <address>`.
     pub author: String,
+    /// By path, the ignore files that git leaves out. They may hide files that it doesn't.
+    pub ignore_files: BTreeMap<String, Vec<u8>>,
 }
 
 /// `prepared`
@@ -124,7 +125,8 @@ pub struct Delivery {
     pub pack: Blob,
     /// In Markdown, fit for a pull request, with the evidence.
     pub summary: String,
-    pub review: Review,
+    /// Absent if the work broke off before it was checked.
+    pub review: Option<Review>,
 }
 
 /// `log/NUMBER` holds a list of these.

@@ -8,7 +8,7 @@ use ibeam_host::files::write_error;
 pub(super) const STAT_CACHE: &str = "stat-cache";
 pub(super) const MARKERS: &str = "markers";
 pub(super) const TALLY: &str = "tally.v1";
-pub(super) const HOLDER: &str = "holder.v1";
+pub(crate) const HOLDER: &str = "holder.v1";
 /// There once the user has agreed to index the workspace.
 pub(crate) const CONSENT: &str = "may-index";
 

@@ -52,12 +52,16 @@ impl Invocation {
 }
 
 pub fn describe_conversation(summary: &Summary) -> String {
-    let age = match summary.updated.elapsed().unwrap_or_default().as_secs() / 60 {
+    let ending = if summary.is_finished { "" } else { ", unfinished" };
+    let prompts = count(summary.prompts as u64, "prompt");
+    format!("{}, {prompts}{ending}", describe_age(summary.updated))
+}
+
+pub(super) fn describe_age(time: std::time::SystemTime) -> String {
+    match time.elapsed().unwrap_or_default().as_secs() / 60 {
         0 => "just now".to_owned(),
         minutes @ 1..60 => count(minutes, "minute") + " ago",
         minutes @ 60..1440 => count(minutes / 60, "hour") + " ago",
         minutes => count(minutes / 1440, "day") + " ago",
-    };
-    let ending = if summary.is_finished { "" } else { ", unfinished" };
-    format!("{age}, {}{ending}", count(summary.prompts as u64, "prompt"))
+    }
 }

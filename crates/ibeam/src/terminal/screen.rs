@@ -123,6 +123,10 @@ impl Screen {
         failure.map_or(Ok(()), Err).context("cannot write to standard output")
     }
 
+    pub(super) fn has_output_failed(&self) -> bool {
+        self.output_failure.is_some()
+    }
+
     pub(super) fn close(&mut self) {
         self.is_closed = true;
     }

@@ -1,0 +1,60 @@
+//! Folders that last as long as their holder. Whichever of a home's workers finds one that nobody
+//! holds deletes it, so an ordinary end and a crash are cleaned up in the same way.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use ibeam_client::Project;
+use ibeam_host::files::{create_private_folder, write_error};
+use ibeam_host::home::Home;
+use ibeam_runs::random_name;
+
+pub(crate) const CHECKOUT: &str = "checkout";
+
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+fn parent(home: &Home) -> PathBuf {
+    home.worker().join("runs")
+}
+
+fn lock_of(folder: &Path) -> PathBuf {
+    folder.with_extension("lock")
+}
+
+impl Folder {
+    pub fn new(home: &Home, run: &str) -> anyhow::Result<Self> {
+        let (parent, name) = (parent(home), format!("{run}-{}", random_name()?));
+        let make = || {
+            create_private_folder(&parent)?;
+            let path = parent.canonicalize()?.join(name);
+            // Locked before the folder exists, so that nobody takes it for an abandoned one.
+            let lock = File::create(lock_of(&path))?;
+            lock.lock()?;
+            create_private_folder(&path)?;
+            Ok(Self { path, _lock: lock })
+        };
+        make().map_err(|error| write_error(&parent, &error))
+    }
+}
+
+pub(crate) async fn sweep(home: &Home) {
+    let entries = parent(home).canonicalize().and_then(std::fs::read_dir).into_iter().flatten();
+    let folders: Vec<_> = entries.flatten().map(|it| it.path()).filter(|it| it.is_dir()).collect();
+    for folder in folders {
+        let Ok(lock) = File::create(lock_of(&folder)) else { continue };
+        if lock.try_lock().is_err() {
+            continue;
+        }
+        Project::discard(home, &folder.join(CHECKOUT)).await;
+        if tokio::fs::remove_dir_all(&folder).await.is_err() {
+            // Commands leave folders that even their owner may not write to.
+            let mut chmod = tokio::process::Command::new("chmod");
+            let _ = chmod.args(["-R", "u+rwX"]).arg(&folder).output().await;
+            let _ = tokio::fs::remove_dir_all(&folder).await;
+        }
+        let _ = std::fs::remove_file(lock_of(&folder));
+    }
+}
