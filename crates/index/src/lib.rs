@@ -30,7 +30,7 @@ pub use clock::Clock;
 pub use embed::Embedder;
 pub use error::IndexError;
 pub use indexes::Indexes;
-pub use store::open_store;
+pub use store::{open_store, store_folder};
 
 /// The scan of vectors by itself, for its tests and its benchmark.
 pub mod vectors {

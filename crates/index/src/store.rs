@@ -1,7 +1,7 @@
 //! Opens the object store that the settings name.
 
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
@@ -27,6 +27,15 @@ pub fn open_store(
             "storage URLs that start with `{other}:` are not supported; \
              use s3://bucket/prefix or file:///absolute/path"
         ),
+    }
+}
+
+/// The folder that [`open_store`] uses, unless the store is a bucket.
+pub fn store_folder(url: Option<&Url>, default_folder: &Path) -> Option<PathBuf> {
+    match url {
+        None => Some(default_folder.to_owned()),
+        Some(url) if url.scheme() == "file" => url.to_file_path().ok(),
+        Some(_) => None,
     }
 }
 

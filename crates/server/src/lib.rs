@@ -9,8 +9,10 @@ mod configuration;
 mod embedder;
 mod gateway;
 mod metrics;
+mod runs;
 mod services;
 mod serving;
+mod temporal;
 mod typing;
 
 use std::convert::Infallible;
@@ -32,6 +34,8 @@ pub use ibeam_agent::Prompts;
 
 use self::auth::Gate;
 use self::configuration::Configuration;
+use self::runs::Runs;
+use self::temporal::Temporal;
 use self::typing::Typing;
 
 const PRIVATE_IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -53,6 +57,8 @@ pub fn environment() -> Vec<&'static str> {
 pub struct Server {
     configuration: Arc<Configuration>,
     indexes: Indexes,
+    runs: Runs,
+    temporal: Temporal,
     router: Arc<Router>,
     calls: Activity,
     /// Conversations whose model shares this machine's processor.
@@ -66,12 +72,14 @@ impl Server {
         create_private_folder(&folder).map_err(|error| write_error(&folder, &error))?;
         let configuration = Arc::new(Configuration::load(home)?);
         let settings = configuration.current().settings;
-        let store =
-            ibeam_index::open_store(settings.storage.url.as_ref(), &folder.join("objects"))?;
+        let (url, objects) = (settings.storage.url.as_ref(), folder.join("objects"));
+        let store = ibeam_index::open_store(url, &objects)?;
         let router = Arc::new(Router::new(Environment::of_process(folder.join("engine.log")))?);
         let embedder = embedder::open(&configuration, &router)?;
         Ok(Arc::new(Self {
             configuration,
+            runs: Runs::new(store.clone(), ibeam_index::store_folder(url, &objects)),
+            temporal: Temporal::new(home),
             indexes: Indexes::new(store, embedder),
             router,
             calls: Activity::default(),
@@ -158,7 +166,16 @@ impl Server {
             if let Err(error) = self.indexes.collect().await {
                 tracing::warn!(%error, "an index's garbage was not collected");
             }
+            self.expire_runs().await;
             tokio::time::sleep(COLLECTION_INTERVAL).await;
+        }
+    }
+
+    /// Deletes the background runs that have had their time. A server does this every hour.
+    pub async fn expire_runs(&self) {
+        let days = self.configuration.current().settings.background.retention_days;
+        if let Err(error) = self.runs.expire(days.get()).await {
+            tracing::warn!(error = error.message(), "an old run was not deleted");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The gRPC services: thin layers between the wire and the crates that do the work.
 
 mod agent;
+mod background;
 mod index;
 mod system;
 mod tab;
@@ -9,19 +10,26 @@ use std::sync::Arc;
 
 use ibeam_protocol::MAX_MESSAGE_BYTES;
 use ibeam_protocol::agent::agent_server::AgentServer;
+use ibeam_protocol::background::background_server::BackgroundServer;
 use ibeam_protocol::index::index_server::IndexServer;
 use ibeam_protocol::system::system_server::SystemServer;
 use ibeam_protocol::tab::tab_server::TabServer;
 use tonic::codec::CompressionEncoding::Zstd;
 use tonic::service::Routes;
+use tonic::{Request, Response, Status};
 
 use crate::Server;
+use crate::auth::Caller;
 use crate::configuration::Current;
+
+type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
     let agent = AgentServer::from_arc(server.clone())
         .accept_compressed(Zstd)
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let background =
+        BackgroundServer::from_arc(server.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let index = IndexServer::from_arc(server.clone())
         .accept_compressed(Zstd)
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -31,6 +39,7 @@ pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
     Routes::new(agent)
         .add_service(tab)
         .add_service(index)
+        .add_service(background)
         .add_service(SystemServer::from_arc(server.clone()))
         .into_axum_router()
         .fallback(async || axum::http::StatusCode::NOT_FOUND)
@@ -44,4 +53,9 @@ impl Server {
         self.router.set_routing(current.settings.routing.clone());
         current
     }
+}
+
+fn team<T>(request: &Request<T>) -> Result<String, Status> {
+    let caller = request.extensions().get::<Caller>();
+    caller.map(|caller| caller.team.clone()).ok_or_else(|| Status::unauthenticated("no caller"))
 }

@@ -7,10 +7,8 @@ use ibeam_protocol::index::{
 };
 use tonic::{Code, Request, Response, Status};
 
+use super::{Reply, team};
 use crate::Server;
-use crate::auth::Caller;
-
-type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl Index for Server {
@@ -71,9 +69,4 @@ impl Server {
             Status::new(code, error.to_string())
         })
     }
-}
-
-fn team<T>(request: &Request<T>) -> Result<String, Status> {
-    let caller = request.extensions().get::<Caller>();
-    caller.map(|caller| caller.team.clone()).ok_or_else(|| Status::unauthenticated("no caller"))
 }
