@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod objects;
+mod retention;
+mod support;
+mod temporal;
