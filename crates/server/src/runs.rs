@@ -164,7 +164,8 @@ fn clash() -> Status {
 }
 
 fn failure(error: impl Error + 'static) -> Status {
-    let mut causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    let mut causes =
+        std::iter::successors(Some(&error as &(dyn Error + 'static)), |&error| error.source());
     let is_clash = |error: &io::Error| error.kind() == ErrorKind::NotADirectory;
     if causes.any(|cause| cause.downcast_ref().is_some_and(is_clash)) {
         return clash();

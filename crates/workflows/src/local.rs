@@ -1,7 +1,7 @@
 //! ibeam's own Temporal, for a home that names no cluster.
 //!
 //! A background process supervises it, and tells whoever connects to its socket where it listens.
-//! It is no child of a server's in any way that matters, so servers come and go around it.
+//! Servers come and go around it.
 
 mod process;
 
@@ -68,7 +68,7 @@ pub async fn address(home: &Home) -> Answer {
         let (mut stream, mut said) =
             (stream.map_err(|error| unavailable(format!("{error:#}")))?, Vec::new());
         let _ = stream.read_to_end(&mut said).await;
-        serde_json::from_slice(&said)
+        serde_json::from_slice::<Answer>(&said)
             .map_err(|_| unavailable("it has just stopped; try again".into()))?
     };
     // A task of its own, so that a caller who gives up doesn't abandon a start halfway.
@@ -82,14 +82,15 @@ pub async fn address(home: &Home) -> Answer {
 pub async fn serve(home: &Home, fingerprint: String) -> anyhow::Result<()> {
     let mut temporal = Temporal::claim(program()?, home.server().join("temporal")).await?;
     let (calls, answer) = (Activity::default(), watch::Sender::new(None));
-    let service = |listener, retirement| async {
+    let daemon = daemon(home, fingerprint);
+    let serving = daemon.serve(calls.clone(), IDLE_LIMIT, |listener, retirement| async {
         tokio::select! {
             result = answer_callers(listener, &answer, &calls) => result,
             () = keep_running(&mut temporal, &answer) => Ok(()),
             () = retirement => Ok(()),
         }
-    };
-    let result = daemon(home, fingerprint).serve(calls.clone(), IDLE_LIMIT, service).await;
+    });
+    let result = serving.await;
     temporal.kill().await;
     result
 }

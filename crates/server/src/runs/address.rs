@@ -29,7 +29,7 @@ impl Key {
     }
 
     pub(super) fn runs(&self) -> Path {
-        [&self.team, &self.id, "runs"].into_iter().collect()
+        [self.team.as_str(), self.id.as_str(), "runs"].into_iter().collect()
     }
 }
 

@@ -163,7 +163,7 @@ fn die_with_us(command: &mut Command) {
     use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 
     let us = getpid();
-    let tie = move || {
+    let tie = move || -> std::io::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         // We may have died before that took effect.
         if getppid() == Some(us) { Ok(()) } else { Err(std::io::ErrorKind::Interrupted.into()) }
