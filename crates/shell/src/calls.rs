@@ -1,6 +1,7 @@
 //! What `shell`, `shell_output` and `shell_stop` do.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
@@ -48,7 +49,9 @@ impl Shared {
         let place = self.approve(run, call)?;
 
         let work = || {
-            let (job, mut undone) = self.start(run, command, place, limit)?;
+            let is_cancelled = || run.surroundings.is_cancelled();
+            let tell = |sentence: &str| run.surroundings.notice(sentence);
+            let (job, mut undone) = self.start(command, place, limit, &is_cancelled, &tell)?;
             if is_background {
                 follow(run, &job, Some(FIRST_WAIT), |it| {
                     it.ending.is_some() || !it.unread.is_empty()
@@ -101,7 +104,14 @@ impl Shared {
     }
 
     fn approve(&self, run: &Run<'_>, call: &tools::Shell) -> anyhow::Result<Place> {
-        let lack = self.stage(&|| run.surroundings.is_cancelled())?.lack.clone();
+        let stage = self.stage(&|| run.surroundings.is_cancelled())?;
+        let (lack, is_confined) = (stage.lack.clone(), stage.outfit.is_some());
+        drop(stage);
+        ensure!(
+            !is_confined || call.unsandboxed != Some(true),
+            "no command of a background run leaves its sandbox, so nothing was run; do without, or \
+             say in your answer what a person must do"
+        );
         let (place, kind, question) = if let Some(lack) = &lack {
             let warning = format!(
                 "There is no sandbox on this system ({lack}), so commands can read hidden files, \
@@ -132,20 +142,22 @@ impl Shared {
         Ok(place)
     }
 
-    /// Also returns what earlier commands had done to the guard.
-    fn start(
+    /// Also returns what earlier commands had done to the guard, or tells it on failure.
+    pub(crate) fn start(
         &self,
-        run: &Run<'_>,
         command: &str,
         place: Place,
         limit: Option<Duration>,
+        is_cancelled: &dyn Fn() -> bool,
+        tell: &dyn Fn(&str),
     ) -> anyhow::Result<(Arc<Job>, Vec<String>)> {
-        let mut stage = self.stage(&|| run.surroundings.is_cancelled())?;
+        let mut stage = self.stage(is_cancelled)?;
+        ensure!(!self.is_closed.load(Ordering::Relaxed), "the shell is closed, so nothing was run");
         let undone = stage.check(Suspect::Either);
         let cleaner = Cleaner::new(self.workspace.policy(), stage.environment.secrets.clone());
         let started = stage.start(command, place);
         let job = started.and_then(|process| Job::start(command, process, cleaner, limit));
-        let job = job.inspect_err(|_| undone.iter().for_each(|it| run.surroundings.notice(it)))?;
+        let job = job.inspect_err(|_| undone.iter().for_each(|it| tell(it)))?;
         if place != Place::Outside {
             stage.suspect(&job);
         }
@@ -181,7 +193,12 @@ impl Shared {
                  larger timeout_s, or use background: true.",
                 limit.as_secs_f64()
             )),
+            Some(Ending::Exceeded(limit)) => Some(format!(
+                "It was killed with all that it started, as this run's commands together passed \
+                 {limit}. Do less at once, as with fewer parallel jobs."
+            )),
         });
+        notes.extend(self.jobs.lock().take_casualties(job));
         if !is_over {
             let id = self.jobs.lock().list(job, place);
             let subject = if ending.is_some() { "What it started" } else { "It" };
@@ -206,7 +223,7 @@ impl Shared {
             .into_iter()
             .chain(lines);
         let text = lines.collect::<Vec<_>>().join("\n");
-        if !is_revisit && matches!(ending, Some(Ending::TimedOut(_) | Ending::Stopped)) {
+        if !is_revisit && !matches!(ending, None | Some(Ending::Exited(_))) {
             bail!(text);
         }
         Ok(text)

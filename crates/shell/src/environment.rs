@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use ibeam_host::home::Home;
 use ibeam_workspace::Policy;
 
+use crate::Outfit;
+use crate::sandbox::moves_home;
+
 /// A variable is secret if a word of its name is one of these, or ends in one of the next.
 const SECRET_WORDS: &[&str] = &["AUTH", "COOKIE", "KEY", "PASS", "PAT", "SECRETS"];
 #[rustfmt::skip]
@@ -91,6 +94,13 @@ impl Environment {
             variables.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
         }
         this
+    }
+
+    pub fn take_on(&mut self, outfit: &Outfit) {
+        self.sandboxed.retain(|name, _| !moves_home(&name.to_string_lossy()));
+        self.withheld.retain(|name| !outfit.variables.contains_key(name));
+        self.secrets.extend(outfit.replacements.iter().cloned());
+        self.secrets.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
     }
 }
 

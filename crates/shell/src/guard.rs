@@ -48,6 +48,8 @@ pub(crate) struct Guard {
     root: PathBuf,
     /// The workspace, and the repository of a linked worktree or a submodule.
     writable: Vec<PathBuf>,
+    /// See [`crate::Outfit::installed`].
+    pub installed: Vec<PathBuf>,
     survey: Survey,
     repositories: Repositories,
     attic: Attic,
@@ -78,6 +80,7 @@ impl Guard {
         let outside = repository.filter(|it| it.claims(&root)).map(|it| it.common);
         let mut this = Self {
             writable: outside.into_iter().chain([root.clone()]).collect(),
+            installed: Vec::new(),
             survey: Survey::new(workspace.clone()),
             repositories: Repositories::default(),
             attic: Attic::new(state.join("set-aside"), root.clone()),
@@ -93,6 +96,10 @@ impl Guard {
         self.survey.refresh();
         self.repositories.accept(&self.survey, &self.writable);
         self.note_places();
+    }
+
+    pub fn stop_watching(&mut self, workspace: &Workspace) {
+        self.survey = Survey::new(workspace.clone());
     }
 
     /// Lets the next [`Self::restore`] undo changes to the guarded files themselves.

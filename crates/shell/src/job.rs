@@ -3,14 +3,16 @@
 
 use std::io::{PipeReader, PipeWriter, Read};
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::process::{ChildStderr, ChildStdout};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use crate::Limit;
 use crate::output::{Capped, Cleaner};
 use crate::process::Process;
 
@@ -19,10 +21,12 @@ const GRACE: Duration = Duration::from_millis(100);
 const READ_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Ending {
+pub enum Ending {
     Exited(i32),
     TimedOut(Duration),
     Stopped,
+    /// It had the most of what the shell's commands together had too much of.
+    Exceeded(Limit),
 }
 
 #[derive(Default)]
@@ -41,6 +45,9 @@ pub(crate) struct Job {
     pub command: String,
     pub progress: Mutex<Progress>,
     pub changed: Condvar,
+    /// See [`Process::processes`].
+    pub processes: Option<PathBuf>,
+    exceeded: OnceLock<Limit>,
     /// Closing it stops the job.
     leash: Mutex<Option<PipeWriter>>,
 }
@@ -55,7 +62,9 @@ impl Job {
         let (released, leash) = std::io::pipe()?;
         let (progress, changed, leash) =
             (Mutex::default(), Condvar::new(), Mutex::new(Some(leash)));
-        let job = Arc::new(Self { command: command.to_owned(), progress, changed, leash });
+        let (command, processes, exceeded) =
+            (command.to_owned(), process.processes(), OnceLock::new());
+        let job = Arc::new(Self { command, progress, changed, processes, exceeded, leash });
         let report = process.child.stderr.take().context("the command has no report")?;
         let output = process.child.stdout.take();
         let pump = Pump { job: job.clone(), process, cleaner, output, report, released };
@@ -71,6 +80,12 @@ impl Job {
     pub fn stop(&self) {
         self.release();
         self.changed.wait_while(&mut self.progress.lock(), |progress| !progress.is_over);
+    }
+
+    /// Like [`Self::stop`], with no time in which to take more.
+    pub fn kill_for(&self, limit: Limit) {
+        self.exceeded.get_or_init(|| limit);
+        self.stop();
     }
 
     pub fn is_over(&self) -> bool {
@@ -123,9 +138,11 @@ impl Pump {
     }
 
     fn end_tree(&mut self) {
-        self.process.ask_to_end();
-        if self.follow(Some(Instant::now() + GRACE), false) != Event::Deadline {
-            self.read_report();
+        if self.job.exceeded.get().is_none() {
+            self.process.ask_to_end();
+            if self.follow(Some(Instant::now() + GRACE), false) != Event::Deadline {
+                self.read_report();
+            }
         }
         self.process.kill();
         while !self.read_report().is_empty() {}
@@ -135,7 +152,8 @@ impl Pump {
         self.drain();
         let mut progress = self.job.progress.lock();
         progress.is_over = true;
-        progress.ending.get_or_insert(ending);
+        let exceeded = self.job.exceeded.get().copied().map(Ending::Exceeded);
+        progress.ending = exceeded.or(progress.ending).or(Some(ending));
         self.job.changed.notify_all();
     }
 

@@ -1,21 +1,25 @@
 //! Runs the agent's commands in a sandbox. Internal to ibeam.
 //!
-//! Invariants: a command runs only once it is approved and inside a checkpoint; its output passes
-//! through the workspace's policy; and none of its processes outlives ibeam.
+//! Invariants: a model's command runs only once it is approved and inside a checkpoint; output
+//! passes through the workspace's policy; and none of its processes outlives ibeam.
 
 mod calls;
 mod environment;
 mod guard;
 mod hints;
 mod job;
+mod limits;
+mod outfit;
 mod output;
 mod process;
 mod sandbox;
 mod schemas;
 mod stage;
+mod task;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
@@ -29,9 +33,13 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::environment::has_secret_name;
 use self::guard::Suspect;
+pub use self::job::Ending;
 use self::job::Job;
-pub use self::sandbox::{Support, support};
+pub use self::limits::{Limit, Limits};
+pub use self::outfit::{Outfit, Source};
+pub use self::sandbox::{Machine, Support, support};
 use self::stage::{Place, Stage};
+pub use self::task::Task;
 
 /// How often a call that waits looks whether its run has ended.
 const TICK: Duration = Duration::from_millis(5);
@@ -49,6 +57,8 @@ struct Shared {
     /// That there is no sandbox: the user, and the model.
     warned: Once,
     explained: Once,
+    /// Only an outfitted shell stays so.
+    is_closed: AtomicBool,
 }
 
 #[derive(Default)]
@@ -57,6 +67,8 @@ struct Jobs {
     live: Vec<Arc<Job>>,
     /// Those that the model has an id for.
     listed: BTreeMap<u32, (Arc<Job>, Place)>,
+    /// Killed for a limit since the model last had a result.
+    casualties: Vec<(Arc<Job>, Limit)>,
 }
 
 impl Shell {
@@ -71,6 +83,7 @@ impl Shell {
             jobs: Mutex::default(),
             warned: Once::new(),
             explained: Once::new(),
+            is_closed: AtomicBool::new(false),
         }))
     }
 
@@ -142,6 +155,10 @@ impl Shell {
         if stage.has_suspects() {
             stage.check(Suspect::Either).iter().for_each(|sentence| tell(sentence));
         }
+        if stage.outfit.is_some() {
+            self.0.is_closed.store(true, Ordering::Relaxed);
+            stage.dismantle();
+        }
     }
 }
 
@@ -193,5 +210,18 @@ impl Jobs {
         let id = known.map_or(self.listed.len() as u32 + 1, |(id, _)| *id);
         self.listed.insert(id, (job.clone(), place));
         id
+    }
+
+    /// A sentence for each that was left running, but for the one that is being reported on.
+    fn take_casualties(&mut self, reported: &Arc<Job>) -> Vec<String> {
+        let casualties = std::mem::take(&mut self.casualties).into_iter();
+        let sentences = casualties.filter(|(job, _)| !Arc::ptr_eq(job, reported));
+        let sentences = sentences.filter_map(|(job, limit)| {
+            let (id, _) = self.listed.iter().find(|(_, (listed, _))| Arc::ptr_eq(listed, &job))?;
+            Some(format!(
+                "Command {id} was killed, as this run's commands together passed {limit}."
+            ))
+        });
+        sentences.collect()
     }
 }

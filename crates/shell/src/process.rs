@@ -5,7 +5,7 @@
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -89,6 +89,12 @@ impl Process {
             }
         }
         self.child.stdin = None;
+    }
+
+    /// The sandbox's own `/proc`, which lists this tree and nothing else.
+    pub fn processes(&self) -> Option<PathBuf> {
+        let script = self.script().filter(|_| self.is_sandboxed)?;
+        Some(format!("/proc/{}/root/proc", script.as_raw_nonzero()).into())
     }
 
     fn script(&self) -> Option<Pid> {

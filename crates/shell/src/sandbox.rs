@@ -11,12 +11,15 @@
 mod bubblewrap;
 mod git_settings;
 mod layout;
+mod machine;
 mod places;
 mod view;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use ibeam_workspace::Workspace;
@@ -24,10 +27,18 @@ use ibeam_workspace::Workspace;
 use self::bubblewrap::{Arguments, Holder, Programs, SEAL, await_ready};
 pub(crate) use self::git_settings::render as render_git_settings;
 use self::layout::Layout;
+pub use self::machine::Machine;
+pub(crate) use self::machine::moves_home;
 use self::view::View;
+use crate::Outfit;
 use crate::environment::Variables;
 use crate::guard::Plan;
 use crate::process::{Process, SANDBOXED_SCRIPT};
+
+/// How long the layers get to go, once they have been told to.
+const CLOSING: Duration = Duration::from_secs(5);
+/// The state of such a socket, as `/proc/net/tcp` has it.
+const LISTENING: &str = "0A";
 
 /// What this system can do.
 #[derive(Debug, PartialEq)]
@@ -76,10 +87,11 @@ impl Sandbox {
         private: &[PathBuf],
         mut variables: Variables,
         plan: Plan,
+        outfit: Option<&Outfit>,
     ) -> anyhow::Result<Self> {
         let root = workspace.root().to_owned();
         let programs = Programs::find(&root).ok().context("bubblewrap is missing")?;
-        let layout = Layout::new(&root, &plan.writable, private, &programs)?;
+        let layout = Layout::new(&root, &plan.writable, private, &programs, outfit)?;
         let hold = |overlays| programs.hold(None, layout.arguments(overlays));
         let base = hold(true).or_else(|_| hold(false))?;
         layout.furnish(&base, &workspace.policy())?;
@@ -119,6 +131,29 @@ impl Sandbox {
     /// The hidden files and folders that were opened since the last command began.
     pub fn take_opened(&mut self) -> Vec<PathBuf> {
         self.view.take_opened()
+    }
+
+    /// The TCP ports that are listened to on the shared loopback.
+    pub fn ports(&self) -> BTreeSet<u16> {
+        let tables = ["net/tcp", "net/tcp6"].map(|name| self.base.about().join(name));
+        let tables: String = tables.iter().flat_map(std::fs::read_to_string).collect();
+        let ports = tables.lines().filter_map(|row| {
+            let mut fields = row.split_whitespace();
+            let (address, state) = (fields.nth(1)?, fields.nth(1)?);
+            u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok().filter(|_| state == LISTENING)
+        });
+        ports.collect()
+    }
+
+    /// Unlike dropping it, this waits until its idle processes have gone.
+    pub fn close(mut self) {
+        drop(self.spare.take().map(Spare::ready));
+        let roots = [&self.base, &self.view.holder].map(|holder| holder.about().join("root"));
+        drop(self);
+        let began = Instant::now();
+        while roots.iter().any(|root| root.exists()) && began.elapsed() < CLOSING {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     fn launch(&self, network: bool) -> Spare {

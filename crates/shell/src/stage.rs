@@ -1,6 +1,6 @@
 //! The guard and the sandbox together, as commands come and go.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ use ibeam_workspace::Workspace;
 
 use crate::environment::Environment;
 use crate::guard::{Guard, Journal, Suspect};
-use crate::hints;
 use crate::job::Job;
 use crate::process::Process;
 use crate::sandbox::{Sandbox, Support, support};
+use crate::{Outfit, hints};
 
 /// No more hidden files than this are named in one result.
 const MAX_NAMED: usize = 5;
@@ -38,6 +38,7 @@ pub(crate) struct Stage {
     state: PathBuf,
     journal: Option<Journal>,
     sandbox: Option<Sandbox>,
+    pub outfit: Option<Outfit>,
     /// Why this system has no sandbox, if it has none.
     pub lack: Option<String>,
     /// The commands that may have touched the guard since it was last checked.
@@ -48,18 +49,7 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub fn new(workspace: &Workspace, home: &Home, state: &Path) -> Self {
-        let mut this = Self {
-            workspace: workspace.clone(),
-            private: home.private_paths(),
-            environment: Environment::of_process(home, &workspace.policy()),
-            guard: Guard::new(workspace, state),
-            state: state.to_owned(),
-            journal: Journal::open(state).ok(),
-            sandbox: None,
-            lack: None,
-            suspects: Vec::new(),
-            told: HashSet::new(),
-        };
+        let mut this = Self::unopened(workspace, home, state);
         // A failure that the workspace caused must not count as the system having no sandbox.
         if this.sandbox().is_err()
             && let Support::Missing { reason, .. } = support(workspace.root())
@@ -69,10 +59,54 @@ impl Stage {
         this
     }
 
+    pub fn outfitted(
+        workspace: &Workspace,
+        home: &Home,
+        state: &Path,
+        outfit: Outfit,
+    ) -> anyhow::Result<Self> {
+        let mut this = Self::unopened(workspace, home, state);
+        this.private.extend(outfit.private.iter().cloned());
+        this.environment.take_on(&outfit);
+        this.guard.installed.clone_from(&outfit.installed);
+        this.outfit = Some(outfit);
+        this.sandbox().context("cannot make a sandbox")?;
+        Ok(this)
+    }
+
+    fn unopened(workspace: &Workspace, home: &Home, state: &Path) -> Self {
+        Self {
+            workspace: workspace.clone(),
+            private: home.private_paths().into_iter().chain([home.worker()]).collect(),
+            environment: Environment::of_process(home, &workspace.policy()),
+            guard: Guard::new(workspace, state),
+            state: state.to_owned(),
+            journal: Journal::open(state).ok(),
+            sandbox: None,
+            outfit: None,
+            lack: None,
+            suspects: Vec::new(),
+            told: HashSet::new(),
+        }
+    }
+
+    /// Ends its idle processes. No command may start afterwards.
+    pub fn dismantle(&mut self) {
+        self.sandbox.take().into_iter().for_each(Sandbox::close);
+        self.journal = None;
+        self.guard.stop_watching(&self.workspace);
+        self.outfit.iter_mut().for_each(|outfit| outfit.lease = None);
+    }
+
+    pub fn ports(&self) -> BTreeSet<u16> {
+        self.sandbox.as_ref().map(Sandbox::ports).unwrap_or_default()
+    }
+
     fn sandbox(&mut self) -> anyhow::Result<&mut Sandbox> {
         let sandbox = self.sandbox.take().map(Ok).unwrap_or_else(|| {
             let variables = self.environment.sandboxed.clone();
-            Sandbox::open(&self.workspace, &self.private, variables, self.guard.plan())
+            let (plan, outfit) = (self.guard.plan(), self.outfit.as_ref());
+            Sandbox::open(&self.workspace, &self.private, variables, plan, outfit)
         })?;
         Ok(self.sandbox.insert(sandbox))
     }
@@ -119,6 +153,8 @@ impl Stage {
             self.guard.keep_contents();
         }
         let plan = self.guard.plan();
+        let script = self.outfit.as_ref().map(|outfit| outfit.script_for(command));
+        let command = script.as_deref().unwrap_or(command);
         self.sandbox().and_then(|sandbox| sandbox.start(plan, command, network)).context(
             "the command was not run, because its sandbox could not be made (try once more, then \
              tell the user, or ask with unsandboxed: true)",

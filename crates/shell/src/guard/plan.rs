@@ -47,7 +47,8 @@ impl Plan {
 
 impl Guard {
     pub fn hidden(&self) -> impl Iterator<Item = &Hidden> {
-        self.survey.hidden()
+        let is_installed = |path: &Path| self.installed.iter().any(|it| path.starts_with(it));
+        self.survey.hidden().filter(move |hidden| !is_installed(&hidden.path))
     }
 
     pub fn plan(&self) -> Plan {
@@ -57,7 +58,7 @@ impl Guard {
             let reason = hidden.reason.clone();
             (path.starts_with(&self.root) && path.is_file()).then_some(Hidden { path, reason })
         };
-        let hidden = self.survey.hidden().filter_map(|hidden| {
+        let hidden = self.hidden().filter_map(|hidden| {
             if hidden.path.is_symlink() { behind_link(hidden) } else { Some(hidden.clone()) }
         });
         let hidden: BTreeMap<_, _> = hidden.map(|it| (it.path.clone(), it)).collect();

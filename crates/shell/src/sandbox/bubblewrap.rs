@@ -127,9 +127,14 @@ impl Programs {
 }
 
 impl Holder {
+    /// Its folder in `/proc`.
+    pub fn about(&self) -> PathBuf {
+        format!("/proc/{}", self.pid).into()
+    }
+
     /// How ibeam reaches an absolute path in its file system.
     pub fn reach(&self, path: &Path) -> PathBuf {
-        Path::new(&format!("/proc/{}/root", self.pid)).join(path.strip_prefix("/").unwrap_or(path))
+        self.about().join("root").join(path.strip_prefix("/").unwrap_or(path))
     }
 }
 

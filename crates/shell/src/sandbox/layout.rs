@@ -9,9 +9,11 @@ use ibeam_workspace::Policy;
 
 use super::bubblewrap::{Arguments, Holder, Programs};
 use super::git_settings::UserGit;
+use super::machine::{self, path_in};
 use super::places::{self, Movable};
 use super::view::STAND_INS;
-use crate::environment::{has_secret_name, holds_secret, search_path};
+use crate::environment::search_path;
+use crate::{Outfit, Source};
 
 #[derive(Clone, PartialEq)]
 enum Mount {
@@ -23,6 +25,7 @@ enum Mount {
     Writable,
     Link(PathBuf),
     CoveredFile,
+    Given(Source),
 }
 
 pub(super) struct Layout {
@@ -38,13 +41,11 @@ impl Layout {
         writable: &[PathBuf],
         private: &[PathBuf],
         programs: &Programs,
+        outfit: Option<&Outfit>,
     ) -> anyhow::Result<Self> {
         ensure!(root.parent().is_some(), "the workspace is the whole system; pick one with -C DIR");
         let given_home = std::env::home_dir().filter(|home| home.is_absolute());
-        let home = given_home.as_ref().and_then(|home| home.canonicalize().ok());
-        // Service accounts have homes such as `/` and `/usr/sbin`.
-        let home = home.filter(|home| home.parent().is_some() && !home.starts_with("/usr/sbin"));
-        let home = home.unwrap_or_else(|| "/home/ibeam".into());
+        let home = machine::home_folder();
         let mut this = Self { home, mounts: BTreeMap::new(), user_git: UserGit::read(root) };
 
         this.mounts.extend(writable.iter().map(|path| (path.clone(), Mount::Writable)));
@@ -61,6 +62,12 @@ impl Layout {
             this.add(&given, Mount::Link(this.home.clone()));
         }
         this.add_toolchains(programs);
+        match outfit {
+            Some(_) => machine::named_by_settings(&this.home)
+                .iter()
+                .for_each(|path| this.expose(path, Mount::ReadOnly)),
+            None => this.add_caches(),
+        }
         let secrets = places::SYSTEM_SECRETS.iter().map(PathBuf::from).chain(private.to_vec());
         for path in secrets.filter_map(|path| path.canonicalize().ok()) {
             if matches!(this.mount_over(&path), Some(Mount::ReadOnly | Mount::Store | Mount::Cache))
@@ -75,7 +82,18 @@ impl Layout {
                 this.add(folder, Mount::Private);
             }
         }
+        for (path, source) in outfit.iter().flat_map(|outfit| &outfit.places) {
+            this.give(path, source);
+        }
         Ok(this)
+    }
+
+    fn give(&mut self, path: &Path, source: &Source) {
+        let is_taken =
+            self.mount_over(path).is_some() || self.mounts.keys().any(|it| it.starts_with(path));
+        if !is_taken || !matches!(source, Source::Link(_)) {
+            self.mounts.insert(path.to_owned(), Mount::Given(source.clone()));
+        }
     }
 
     fn add_toolchains(&mut self, programs: &Programs) {
@@ -102,6 +120,9 @@ impl Layout {
                 self.expose(&cargo.join("bin"), Mount::ReadOnly);
             }
         }
+    }
+
+    fn add_caches(&mut self) {
         for (table, mount) in [(places::STORES, Mount::Store), (places::CACHES, Mount::Cache)] {
             for path in self.locate(table).into_iter().filter(|path| path.is_dir()) {
                 self.expose(&path, mount.clone());
@@ -174,7 +195,15 @@ impl Layout {
                 Mount::Private | Mount::Cache => arguments.option("--tmpfs", [path]),
                 Mount::ReadOnly | Mount::Store => arguments.option("--ro-bind", [path, path]),
                 Mount::Writable => arguments.option("--bind", [path, path]),
-                Mount::Link(target) => arguments.option("--symlink", [target, path]),
+                Mount::Link(target) | Mount::Given(Source::Link(target)) => {
+                    arguments.option("--symlink", [target, path]);
+                }
+                Mount::Given(Source::Folder(real)) => arguments.option("--bind", [real, path]),
+                Mount::Given(Source::ReadOnly(real)) => arguments.option("--ro-bind", [real, path]),
+                Mount::Given(Source::Layers { lower, upper, work }) => {
+                    arguments.option("--overlay-src", [lower]);
+                    arguments.option("--overlay", [upper, work, path]);
+                }
                 Mount::CoveredFile => arguments.option("--ro-bind", [Path::new("/dev/null"), path]),
             }
         }
@@ -189,12 +218,8 @@ impl Layout {
     /// Gives the private home folder the user's settings, without their credentials.
     pub fn furnish(&self, base: &Holder, policy: &Policy) -> anyhow::Result<()> {
         let copies = self.locate(places::SETTINGS).into_iter().filter_map(|path| {
-            let text = String::from_utf8_lossy(&std::fs::read(&path).ok()?).into_owned();
-            let lines = text.split_inclusive('\n').filter(|line| {
-                let name = line.split_once('=').map_or("", |(name, _)| name);
-                !has_secret_name(name) && !holds_secret(policy, line)
-            });
-            Some((path, lines.collect()))
+            let text = machine::without_credentials(&path, policy)?;
+            Some((path, text))
         });
         for (path, text) in copies.chain(self.user_git.files(&self.home, policy)) {
             if self.mount_over(&path) == Some(&Mount::Private) {
@@ -206,8 +231,4 @@ impl Layout {
         }
         Ok(())
     }
-}
-
-fn path_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }

@@ -29,7 +29,24 @@ pub(super) const TOOLCHAINS: &[&str] = &[
     ".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack", ".tool-versions",
 ];
 
-/// These name more of them, or certificates.
+/// Those of them that a sandbox with a home folder of its own must find there too.
+#[rustfmt::skip]
+pub(super) const MANAGERS: &[&str] = &[
+    ".rustup", ".pyenv", ".nvm", ".volta", ".fnm", ".asdf", ".rbenv", ".rvm", ".sdkman/candidates",
+    ".ghcup", ".opam", ".elan", ".local/share/mise", ".local/share/fnm", ".tool-versions",
+];
+
+/// Such a sandbox lacks these, like those that move the folders below.
+#[rustfmt::skip]
+pub(super) const HOME_VARIABLES: &[&str] = &[
+    "XDG_DATA_HOME", "XDG_STATE_HOME", "VIRTUAL_ENV", "PIP_CACHE_DIR", "UV_CACHE_DIR", "PNPM_HOME",
+    "YARN_CACHE_FOLDER", "GOCACHE",
+];
+
+/// Settings of package managers whose values are paths that an install must be able to read.
+pub(super) const PATH_SETTINGS: &[&str] = &["cert", "cafile", "cainfo", "find-links"];
+
+/// These name more toolchains, or certificates.
 #[rustfmt::skip]
 pub(super) const TOOLCHAIN_VARIABLES: &[&str] = &[
     "RUSTUP_HOME", "PYENV_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "PNPM_HOME",
@@ -73,8 +90,8 @@ pub(super) const CACHES: &[Movable] = &[
 /// Copied, without any line that holds a credential.
 pub(super) const SETTINGS: &[Movable] = &[
     ("CARGO_HOME", ".cargo", "config.toml"),
-    ("", "", ".npmrc"),
-    ("", "", ".pip/pip.conf"),
+    ("NPM_CONFIG_USERCONFIG", ".npmrc", ""),
+    ("PIP_CONFIG_FILE", ".pip/pip.conf", ""),
     ("XDG_CONFIG_HOME", ".config", "pip/pip.conf"),
     ("XDG_CONFIG_HOME", ".config", "uv/uv.toml"),
     ("XDG_CONFIG_HOME", ".config", "go/env"),
