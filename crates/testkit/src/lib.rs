@@ -6,6 +6,7 @@
 
 #![allow(clippy::expect_used)]
 
+pub mod background;
 mod llama;
 pub mod long_task;
 mod lsp;

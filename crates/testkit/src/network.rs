@@ -1,4 +1,4 @@
-//! A slow link and a dead address.
+//! A slow link, a dead address, and one that outlasts its server.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -116,4 +116,11 @@ impl Default for ClosedPort {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// Below the ports that the kernel hands out, so that nothing takes it while its server is down.
+pub(crate) fn lasting_address() -> SocketAddr {
+    let mut addresses =
+        (0..100).map(|_| (Ipv4Addr::LOCALHOST, fastrand::u16(10_000..20_000)).into());
+    addresses.find(|address| TcpListener::bind(address).is_ok()).expect("a free loopback port")
 }
