@@ -5,6 +5,7 @@
 mod acp;
 mod agent;
 mod apply;
+mod background;
 mod chat;
 mod checkpoints;
 mod conventions;
@@ -134,7 +135,5 @@ fn signal(pid: u32, signal: rustix::process::Signal) {
 }
 
 fn git(sandbox: &Sandbox, arguments: &[&str]) {
-    let mut git = sandbox.command_for(Path::new("git"));
-    git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(arguments);
-    Outcome::of(git.spawn().unwrap()).succeeded();
+    sandbox.git(arguments);
 }

@@ -10,7 +10,7 @@ fn holds(bytes: &[u8], text: &str) -> bool {
 }
 
 /// The bytes as they went, and then each compressed message among them in the clear.
-fn with_messages_unpacked(sent: &[u8]) -> Vec<u8> {
+pub fn with_messages_unpacked(sent: &[u8]) -> Vec<u8> {
     const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
     let mut clear = sent.to_vec();
     for start in (0..sent.len()).filter(|&start| sent[start..].starts_with(&ZSTD_MAGIC)) {

@@ -13,12 +13,12 @@ use std::net::TcpListener;
 
 use crate::*;
 
-fn shell(command: &str) -> Step {
+pub fn shell(command: &str) -> Step {
     call("shell", json!({ "command": command }))
 }
 
 /// A command with more arguments.
-fn shell_with(command: &str, mut arguments: Value) -> Step {
+pub fn shell_with(command: &str, mut arguments: Value) -> Step {
     arguments["command"] = command.into();
     call("shell", arguments)
 }
@@ -28,7 +28,7 @@ fn outputs<const N: usize>(sandbox: &Sandbox, commands: [&str; N]) -> [String; N
 }
 
 /// Gives the sandbox's programs a home folder of their own, and returns it.
-fn own_home(sandbox: &mut Sandbox, files: &[(&str, &str)]) -> PathBuf {
+pub fn own_home(sandbox: &mut Sandbox, files: &[(&str, &str)]) -> PathBuf {
     let home = sandbox.home().with_file_name("person");
     std::fs::create_dir(&home).unwrap();
     files.iter().for_each(|(path, text)| sandbox.write(&format!("../person/{path}"), text));
@@ -38,14 +38,8 @@ fn own_home(sandbox: &mut Sandbox, files: &[(&str, &str)]) -> PathBuf {
     home
 }
 
-fn commit_all(sandbox: &Sandbox) {
-    git(sandbox, &["init", "-q"]);
-    git(sandbox, &["add", "-A"]);
-    git(sandbox, &["commit", "-qm", "first"]);
-}
-
 /// What a script prints when the user runs it.
-fn outside(sandbox: &Sandbox, script: &str) -> String {
+pub fn outside(sandbox: &Sandbox, script: &str) -> String {
     let mut shell = sandbox.command_for(Path::new("/bin/sh"));
     Outcome::of(shell.args(["-ec", script]).spawn().unwrap()).succeeded().stdout
 }
@@ -56,6 +50,19 @@ fn start(sandbox: &Sandbox, mut steps: Vec<Step>) -> (std::process::Child, Scrip
     let model = ScriptedModel::start(steps);
     sandbox.use_model(&model, "openai", "[agent]\nspeculate = false");
     (sandbox.spawn(&["run", "--yes", "--json", "do it"]), model)
+}
+
+/// A number of seconds that tells this test's `sleep` from all others.
+pub fn long_time() -> String {
+    format!("600.{}", fastrand::u32(100_000_000..1_000_000_000))
+}
+
+pub fn sleepers(time: &str) -> usize {
+    let wanted = format!("sleep\0{time}\0").into_bytes();
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .filter(|it| std::fs::read(it.path().join("cmdline")).is_ok_and(|it| it == wanted))
+        .count()
 }
 
 /// Hides bubblewrap from ibeam, as on a system that lacks it.

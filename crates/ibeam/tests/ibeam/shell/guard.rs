@@ -29,7 +29,7 @@ fn repository() -> Sandbox {
     sandbox.write(".cursorignore", "private.txt\n");
     sandbox.write("src/private.txt", "marmalade\n");
     sandbox.write(".cursor/mcp.json", "{}");
-    commit_all(&sandbox);
+    sandbox.commit_all();
     sandbox
 }
 

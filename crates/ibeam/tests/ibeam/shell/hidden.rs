@@ -99,7 +99,7 @@ fn what_the_user_hides_or_saves_between_commands_is_covered_too() {
 fn git_neither_commits_stand_ins_nor_sees_hidden_files_as_changed() {
     let mut sandbox = with_hidden_files();
     own_home(&mut sandbox, &[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.invalid\n")]);
-    commit_all(&sandbox);
+    sandbox.commit_all();
     sandbox.write("untracked.pem", WORDS);
     let commands = [
         "git status --short",

@@ -8,7 +8,7 @@ fn repository() -> Sandbox {
     let sandbox = sandbox();
     sandbox.write(".cursorignore", "private.txt\n");
     sandbox.write("src/private.txt", "marmalade\n");
-    commit_all(&sandbox);
+    sandbox.commit_all();
     sandbox
 }
 

@@ -4,19 +4,6 @@ use rustix::process::Signal;
 
 use super::*;
 
-/// A number of seconds that tells this test's `sleep` from all others.
-fn long_time() -> String {
-    format!("600.{}", fastrand::u32(100_000_000..1_000_000_000))
-}
-
-fn sleepers(time: &str) -> usize {
-    let wanted = format!("sleep\0{time}\0").into_bytes();
-    let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes
-        .filter(|it| std::fs::read(it.path().join("cmdline")).is_ok_and(|it| it == wanted))
-        .count()
-}
-
 #[test]
 fn a_time_limit_kills_the_whole_tree_and_keeps_the_output() {
     let time = long_time();
@@ -113,7 +100,7 @@ fn a_background_command_that_has_ended_gives_its_status() {
 #[test]
 fn nothing_waits_for_a_key() {
     let sandbox = sandbox();
-    commit_all(&sandbox);
+    sandbox.commit_all();
     for (key, value) in [
         ("core.pager", "sleep 600"),
         ("core.editor", "sleep 600;"),

@@ -100,7 +100,7 @@ fn git_commits_as_the_user_without_their_credentials_and_runs_their_hooks() {
 #[test]
 fn undo_brings_back_what_git_reset_and_clean_destroyed() {
     let sandbox = sandbox();
-    commit_all(&sandbox);
+    sandbox.commit_all();
     sandbox.write("README.md", "uncommitted\n");
     sandbox.write("notes/untracked.txt", "untracked\n");
     outputs(&sandbox, ["git reset --hard && git clean -fd"]);
@@ -140,7 +140,7 @@ fn a_hidden_build_folder_keeps_what_commands_put_there_for_the_session() {
 #[test]
 fn pruning_spares_a_worktree_that_the_sandbox_cannot_see() {
     let sandbox = sandbox();
-    commit_all(&sandbox);
+    sandbox.commit_all();
     outside(
         &sandbox,
         "git worktree add -q ../feature; cd ../feature; touch staged; git add staged",
