@@ -1,9 +1,11 @@
 //! The benchmarks behind docs/performance.md.
 
 mod apply;
+mod background;
 mod checkpoints;
 mod comments;
 mod decoding;
+mod faults;
 mod flask;
 mod gateway;
 mod index;
@@ -57,6 +59,12 @@ pub enum Which {
     TabBusy,
     /// What ibeam adds to an instant model, and the completions that one server core carries
     TabCost,
+    /// Background runs that mend a real package, and Temporal's histories over 1,000 steps; needs pip
+    Background,
+    /// One such run with the real local model; needs pip
+    BackgroundLocal,
+    /// 200 background runs, while workers, the server, Temporal and the model keep failing
+    Faults,
 }
 
 pub fn run(which: Which) -> anyhow::Result<()> {
@@ -98,6 +106,9 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         Which::Tab => tab::beside_peer(),
         Which::TabBusy => tab::under_load(),
         Which::TabCost => tab::cost::run(),
+        Which::Background => background::run(),
+        Which::BackgroundLocal => background::with_local_model(),
+        Which::Faults => faults::run(),
     }
 }
 

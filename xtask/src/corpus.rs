@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use crate::build::{output_of, target_folder};
 
+pub const CACHETOOLS: SourcePackage = SourcePackage { name: "cachetools", version: "5.5.2" };
 pub const FLASK: SourcePackage = SourcePackage { name: "flask", version: "3.1.0" };
 pub const SYMPY: Wheel = Wheel { name: "sympy", version: "1.13.3" };
 const LINUX: &str = "linux-source-6.1";
