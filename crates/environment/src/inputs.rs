@@ -37,55 +37,42 @@ const TOOLCHAINS: &[(&[&str], &[&str])] = &[
 const INSTALLERS: &[&str] = &["npm", "pnpm", "yarn", "poetry", "uv"];
 const INSTALLERS_VARIABLES: &[&str] = &["PIP_", "UV_", "NPM_CONFIG_", "CARGO_REGISTR", "NODE_ENV"];
 
-/// Some of a project's files, as they were.
+/// The files that an install opened, as they were.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sources {
     /// Not as paths, which JSON takes only if they are UTF-8.
     paths: Vec<OsString>,
-    /// If not, the names of all files of the same kinds count, since a build may take them all.
-    with_manifests: bool,
     digest: String,
 }
 
 impl Sources {
-    /// Every manifest and lock file, and these scripts.
-    pub fn manifests(project: &Project, scripts: &BTreeSet<PathBuf>) -> Self {
-        Self::of(project, scripts.iter().map(OsString::from).collect(), true)
-    }
-
-    pub fn opened<'a>(project: &Project, paths: impl Iterator<Item = &'a PathBuf>) -> Self {
-        Self::of(project, paths.map(OsString::from).collect(), false)
-    }
-
-    fn of(project: &Project, paths: Vec<OsString>, with_manifests: bool) -> Self {
-        let mut this = Self { paths, with_manifests, digest: String::new() };
-        this.digest = this.digest_in(project);
-        this
+    pub fn new<'a>(project: &Project, paths: impl Iterator<Item = &'a PathBuf>) -> Self {
+        let paths: Vec<_> = paths.map(OsString::from).collect();
+        Self { digest: digest(project, &paths), paths }
     }
 
     pub fn match_those_of(&self, project: &Project) -> bool {
-        self.digest == self.digest_in(project)
+        self.digest == digest(project, &self.paths)
     }
 
     pub fn is_empty(&self) -> bool {
         self.paths.is_empty()
     }
+}
 
-    fn digest_in(&self, project: &Project) -> String {
-        let paths: BTreeSet<_> = self.paths.iter().map(Path::new).collect();
-        let kinds: BTreeSet<_> = paths.iter().filter_map(|path| path.extension()).collect();
-        let mut hasher = Hasher::new();
-        for file in &project.files {
-            if paths.contains(&**file) || (self.with_manifests && is_manifest(file)) {
-                add(&mut hasher, file);
-                add_content(&mut hasher, &project.root, file);
-            } else if !self.with_manifests && file.extension().is_some_and(|it| kinds.contains(it))
-            {
-                add(&mut hasher, file);
-            }
+/// The names of all other files of the same kinds count too, since a build may take them all.
+fn digest(project: &Project, paths: &[OsString]) -> String {
+    let paths: BTreeSet<_> = paths.iter().map(Path::new).collect();
+    let kinds: BTreeSet<_> = paths.iter().filter_map(|path| path.extension()).collect();
+    let mut hasher = Hasher::new();
+    for file in &project.files {
+        if paths.contains(file.as_path()) {
+            add_file(&mut hasher, &project.root, file);
+        } else if file.extension().is_some_and(|kind| kinds.contains(kind)) {
+            add(&mut hasher, file);
         }
-        hasher.finalize().to_hex().to_string()
     }
+    hasher.finalize().to_hex().to_string()
 }
 
 pub(crate) fn is_manifest(path: &Path) -> bool {
@@ -98,8 +85,8 @@ pub(crate) fn is_manifest(path: &Path) -> bool {
         || (is_in(".cargo") && name.starts_with("config"))
 }
 
-pub(crate) fn key(build: &Build<'_>, manifests: &Sources) -> String {
-    let Build { site, recipe, machine, .. } = build;
+pub(crate) fn key(build: &Build<'_>) -> String {
+    let Build { site, recipe, machine, project, .. } = build;
     let variables = machine.variables.iter().filter(|(name, _)| {
         INSTALLERS_VARIABLES.iter().any(|start| name.to_uppercase().starts_with(start))
     });
@@ -109,7 +96,7 @@ pub(crate) fn key(build: &Build<'_>, manifests: &Sources) -> String {
     });
     let declared = recipe.variables.iter().map(|(name, value)| (name, conceal(value)));
     let parts = [
-        format!("{} {} {}", cache::VERSION, site.repository, manifests.digest),
+        format!("{} {}", cache::VERSION, site.repository),
         format!("{:?} {:?}", steps.collect::<Vec<_>>(), declared.collect::<Vec<_>>()),
         format!("{:?} {:?} {:?}", recipe.tools, recipe.aliases, site.credentials.keys()),
         format!(
@@ -122,6 +109,8 @@ pub(crate) fn key(build: &Build<'_>, manifests: &Sources) -> String {
     ];
     let mut hasher = Hasher::new();
     parts.iter().chain(&toolchains(&recipe.words)).for_each(|part| add(&mut hasher, part));
+    let files = project.files.iter().filter(|it| is_manifest(it) || recipe.scripts.contains(*it));
+    files.for_each(|file| add_file(&mut hasher, &project.root, file));
     hasher.finalize().to_hex()[..32].to_owned()
 }
 
@@ -154,7 +143,8 @@ fn add(hasher: &mut Hasher, part: impl AsRef<OsStr>) {
     hasher.update(&bytes.len().to_le_bytes()).update(bytes);
 }
 
-fn add_content(hasher: &mut Hasher, root: &Path, file: &Path) {
+fn add_file(hasher: &mut Hasher, root: &Path, file: &Path) {
+    add(hasher, file);
     let (path, mut content) = (root.join(file), Hasher::new());
     match path.read_link() {
         Ok(target) => add(&mut content, target),

@@ -32,7 +32,6 @@ use ibeam_workspace::Workspace;
 use self::cache::{Cache, Entry};
 use self::checkout::Snapshot;
 use self::declared::Declared;
-use self::inputs::Sources;
 use self::project::Project;
 use self::recipe::Recipe;
 pub use self::secrets::Secrets;
@@ -68,7 +67,6 @@ pub struct Environment {
     briefing: String,
     root: PathBuf,
     secrets: Secrets,
-    sources: Vec<Sources>,
 }
 
 #[derive(Debug)]
@@ -123,8 +121,7 @@ pub fn preview(root: &Path) -> anyhow::Result<Vec<String>> {
 }
 
 impl Environment {
-    /// Installs or restores, and starts the services. It may be called again for the same site,
-    /// once the last one's shell is closed.
+    /// Installs or restores, and starts the services.
     pub fn build(
         site: &Site<'_>,
         tell: &dyn Fn(&str),
@@ -171,14 +168,6 @@ impl Environment {
     pub fn briefing(&self) -> String {
         self.briefing.clone()
     }
-
-    /// Whether a file that the install depended on has changed since. Checks would then test what
-    /// was built from the old one, so build again first.
-    pub fn is_outdated(&self) -> bool {
-        let is_current =
-            |project: Project| self.sources.iter().all(|it| it.match_those_of(&project));
-        !Project::read(&self.root).is_ok_and(is_current)
-    }
 }
 
 impl<'a> Build<'a> {
@@ -198,8 +187,7 @@ impl<'a> Build<'a> {
     }
 
     fn finish(self) -> Result<Environment, BuildError> {
-        let manifests = Sources::manifests(&self.project, &self.recipe.scripts);
-        let (entry, was_cached) = self.installed(&manifests)?;
+        let (entry, was_cached) = self.installed()?;
         let mut notices = self.recipe.notices.clone();
         notices.extend(secrets::notices(self.site.credentials));
         notices.extend(entry.iter().flat_map(|it| it.record.notices.clone()));
@@ -215,16 +203,15 @@ impl<'a> Build<'a> {
             briefing: self.secrets.conceal(&briefing),
             root: self.project.root,
             secrets: self.secrets.clone(),
-            sources: [manifests].into_iter().chain(entry.map(|it| it.record.read)).collect(),
         })
     }
 
     /// `None` if there is nothing to install. Also says whether it came from the cache.
-    fn installed(&self, manifests: &Sources) -> Result<(Option<Entry>, bool), BuildError> {
+    fn installed(&self) -> Result<(Option<Entry>, bool), BuildError> {
         if self.recipe.install.is_empty() {
             return Ok((None, false));
         }
-        let (cache, key) = (Cache::open(self.site.cache)?, inputs::key(self, manifests));
+        let (cache, key) = (Cache::open(self.site.cache)?, inputs::key(self));
         let mut turn = None;
         loop {
             if let Some(entry) = cache.find(&key, &self.project) {

@@ -66,7 +66,7 @@ pub(super) fn gather(
     });
     let notices = notices.iter().map(|notice| build.secrets.conceal(notice)).collect();
     let record =
-        Record { products, read: Sources::opened(project, read), bytes: stock.bytes, notices };
+        Record { products, read: Sources::new(project, read), bytes: stock.bytes, notices };
     fs::write(draft.join(cache::RECORD), serde_json::to_vec(&record)?)?;
     Ok(stock.leak.is_none())
 }
