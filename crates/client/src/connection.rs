@@ -57,6 +57,7 @@ impl ServerAddress {
         let fingerprint = match home.settings() {
             Ok(settings) => {
                 let keys = settings.deployments().flat_map(|it| it.variables());
+                let keys = keys.chain(settings.background.api_key_env.as_deref());
                 let fixed_at_start = format!("{:?}{:?}", settings.storage, settings.index);
                 fingerprint(variables.iter().copied().chain(keys), &[&fixed_at_start])?
             }

@@ -59,7 +59,10 @@ impl Shift {
     }
 
     pub async fn work(&self) -> Result<Report, Setback> {
-        let result = match self.dispatch().await {
+        // A task of its own, so that a panic counts as a fault.
+        let shift = self.clone();
+        let dispatched = tokio::spawn(async move { shift.dispatch().await }).await;
+        let result = match dispatched.unwrap_or_else(|panic| Err(panic.into())) {
             Err(error) => self.answer_for(error).await,
             report => report,
         };

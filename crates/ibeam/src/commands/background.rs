@@ -189,6 +189,11 @@ impl Invocation {
 
     /// Starts a local Temporal and worker, unless a cluster is named. Returns whether they are local.
     async fn ensure_worker(&self, store: &Store) -> anyhow::Result<bool> {
+        let is_private = store.connection().address().shared_host().is_none();
+        if is_private && self.home.settings()?.background.temporal.is_none() {
+            // From here, since the server may have started before `temporal` was on the PATH.
+            ibeam_workflows::local::address(&self.home).await?;
+        }
         let is_local = store.locate().await?.is_local;
         if is_local {
             ibeam_worker::local::start(&self.home, store.connection().address()).await?;
