@@ -83,6 +83,14 @@ impl ServerAddress {
         }
     }
 
+    /// Whether its loopback is this machine's, unless it is reached by a tunnel.
+    pub fn is_here(&self) -> bool {
+        match self {
+            Self::Shared(url) => is_loopback(url),
+            Self::Private(_) => true,
+        }
+    }
+
     /// Even a loopback address may be a tunnel to another machine.
     pub fn shared_host(&self) -> Option<&str> {
         match self {

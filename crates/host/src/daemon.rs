@@ -56,6 +56,16 @@ impl Daemon {
 
     /// Connects, first running this program with `arguments` if need be.
     pub async fn connect(&self, home: &Home, arguments: &[OsString]) -> anyhow::Result<UnixStream> {
+        self.connect_withholding(home, arguments, &[]).await
+    }
+
+    /// The same, but a new process does not inherit these variables.
+    pub async fn connect_withholding(
+        &self,
+        home: &Home,
+        arguments: &[OsString],
+        variables: &[&String],
+    ) -> anyhow::Result<UnixStream> {
         if let Some(stream) = self.try_connect().await {
             return Ok(stream);
         }
@@ -63,7 +73,7 @@ impl Daemon {
         if let Some(stream) = self.try_connect().await {
             return Ok(stream);
         }
-        self.start(home, arguments).await?;
+        self.start(home, arguments, variables).await?;
         self.try_connect().await.with_context(|| self.died())
     }
 
@@ -84,9 +94,18 @@ impl Daemon {
         Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??)
     }
 
-    async fn start(&self, home: &Home, arguments: &[OsString]) -> anyhow::Result<()> {
+    async fn start(
+        &self,
+        home: &Home,
+        arguments: &[OsString],
+        withheld: &[&String],
+    ) -> anyhow::Result<()> {
         let log = open_log(&self.log()).map_err(|error| write_error(&self.log(), &error))?;
-        let mut child = tokio::process::Command::new(std::env::current_exe()?)
+        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        for variable in withheld {
+            command.env_remove(variable);
+        }
+        let mut child = command
             .args(arguments)
             .args(["--fingerprint", &self.fingerprint])
             .env(HOME_VARIABLE, home.as_variable())

@@ -120,7 +120,10 @@ pub enum Command {
     #[command(subcommand)]
     Bg(crate::commands::BackgroundCommand),
     /// Carry out background runs, in the foreground
-    Worker,
+    Worker {
+        #[arg(long, hide = true)]
+        supervised: bool,
+    },
     /// Run a shared server in the foreground
     Serve {
         /// A loopback address; port 0 picks a free one

@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         Command::Lsp { .. } => block_on(this.lsp()),
         Command::Acp => block_on(this.acp()),
         Command::Bg(command) => block_on(this.background(command)),
-        Command::Worker => block_on(this.worker()),
+        Command::Worker { supervised } => block_on(this.worker(supervised)),
         Command::Serve { listen } => block_on(this.serve(listen)),
         Command::Token(TokenCommand::Create { name, team }) => {
             block_on(this.create_token(&name, &team))
@@ -93,9 +93,9 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         }
         Command::Stop => block_on(this.stop()),
         Command::PrivateServer { fingerprint } => in_background(this.private_server(fingerprint)),
-        Command::LocalWorker { fingerprint } => in_background(async {
-            ibeam_worker::local::serve(&this.home, this.server()?, fingerprint).await
-        }),
+        Command::LocalWorker { fingerprint } => {
+            in_background(ibeam_worker::local::supervise(&this.home, fingerprint))
+        }
         Command::Temporal { fingerprint } => {
             in_background(ibeam_workflows::local::serve(&this.home, fingerprint))
         }

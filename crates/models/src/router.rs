@@ -55,6 +55,14 @@ impl Router {
         self.serving(role).await.iter().map(|deployment| deployment.choice()).collect()
     }
 
+    /// The names of the role's deployments that are kept in reserve.
+    pub async fn standbys(&self, role: Role) -> Vec<String> {
+        let deployments = self.serving(role).await;
+        let pool = self.roster.lock().pool(&deployments, role, Work::Chat);
+        let members = pool.iter().flat_map(|pool| &pool.members.list);
+        members.filter(|it| it.is_standby).map(|it| it.deployment.settings.name.clone()).collect()
+    }
+
     /// Starts the engine if that is the choice; the start goes on even if this call is dropped.
     pub async fn route(
         &self,

@@ -32,6 +32,11 @@ impl Run {
                 "this repository lacks commit {head}, on which the run's branch stands; run this in \
                  {began_in}, or fetch that commit first"
             );
+            ensure!(
+                git.text(&["show-ref", "--verify", "--quiet", "refs/heads/ibeam"]).is_err(),
+                "git can't have the run's branch beside one named ibeam; rename that one, with \
+                 `git branch -m ibeam NAME`, and run this again"
+            );
             git.given_file(pack, &["unpack-objects", "-q", "--strict"])?;
             // The empty value has git refuse a branch that another command has just made.
             let made = git.text(&["update-ref", "-m", "ibeam bg", "--", &branch, &commit, ""]);

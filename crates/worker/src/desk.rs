@@ -17,6 +17,8 @@ use crate::jobs::Shift;
 use crate::log::Narrator;
 use crate::repository::Repository;
 
+const SNAPSHOT_TRIES: usize = 8;
+
 pub(crate) struct Desk {
     pub narrator: Arc<Narrator>,
     pub repository: Arc<Repository>,
@@ -130,8 +132,11 @@ impl Desk {
                 wanted.extend([b":(exclude,literal)", path, b"\0"].concat());
             }
         }
-        self.git
-            .given(&wanted, &["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"])?;
+        let add = || {
+            self.git.given(&wanted, &["add", "-A", "--pathspec-from-file=-", "--pathspec-file-nul"])
+        };
+        // Git fails if a running command deletes a file just as it is read.
+        (1..SNAPSHOT_TRIES).fold(add(), |added, _| added.or_else(|_| add()))?;
         let tree = self.git.text(&["write-tree"])?;
         self.ensure_intact()?;
         Ok(tree)

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use ibeam_client::Project;
+use ibeam_environment::remove_tree;
 use ibeam_host::files::{create_private_folder, write_error};
 use ibeam_host::home::Home;
 use ibeam_runs::random_name;
@@ -40,7 +41,8 @@ impl Folder {
     }
 }
 
-pub(crate) async fn sweep(home: &Home) {
+/// Deletes the checkouts that no worker holds. It is safe beside workers.
+pub async fn sweep(home: &Home) {
     let entries = parent(home).canonicalize().and_then(std::fs::read_dir).into_iter().flatten();
     let folders: Vec<_> = entries.flatten().map(|it| it.path()).filter(|it| it.is_dir()).collect();
     for folder in folders {
@@ -49,12 +51,9 @@ pub(crate) async fn sweep(home: &Home) {
             continue;
         }
         Project::discard(home, &folder.join(CHECKOUT)).await;
-        if tokio::fs::remove_dir_all(&folder).await.is_err() {
-            // Commands leave folders that even their owner may not write to.
-            let mut chmod = tokio::process::Command::new("chmod");
-            let _ = chmod.args(["-R", "u+rwX"]).arg(&folder).output().await;
-            let _ = tokio::fs::remove_dir_all(&folder).await;
-        }
+        let tree = folder.clone();
+        // What is left is tried again at the next sweep.
+        let _ = tokio::task::spawn_blocking(move || remove_tree(&tree)).await;
         let _ = std::fs::remove_file(lock_of(&folder));
     }
 }

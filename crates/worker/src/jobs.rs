@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use ibeam_client::conversation::{Instruction, Stopped, Transcript, may_pass};
+use ibeam_client::conversation::{Instruction, Stopped, Transcript, is_refusal};
 use ibeam_protocol::agent::{Duty, DutyKind, Mode, Wishes};
 use ibeam_runs::records::Brief;
 use ibeam_runs::{Run, Unreachable};
@@ -32,6 +32,7 @@ pub(crate) struct Shift {
     pub worker: Arc<Worker>,
     pub assignment: Arc<Assignment>,
     pub job: Job,
+    pub try_number: u32,
     pub halt: CancellationToken,
 }
 
@@ -49,15 +50,6 @@ pub(crate) fn name_of(job: Job) -> String {
 }
 
 impl Shift {
-    pub fn new(
-        worker: Arc<Worker>,
-        assignment: Arc<Assignment>,
-        job: Job,
-        halt: CancellationToken,
-    ) -> Self {
-        Self { worker, assignment, job, halt }
-    }
-
     pub async fn work(&self) -> Result<Report, Setback> {
         // A task of its own, so that a panic counts as a fault.
         let shift = self.clone();
@@ -172,7 +164,7 @@ impl Shift {
             Ok(stopped) => stopped.cause,
             Err(error) => error,
         };
-        let may_differ = may_pass(&cause) || cause.chain().any(|it| it.is::<std::io::Error>());
-        Err(if may_differ { cause } else { Failure(format!("{cause:#}")).into() })
+        // Anything else may be this worker's own trouble.
+        Err(if is_refusal(&cause) { Failure(format!("{cause:#}")).into() } else { cause })
     }
 }

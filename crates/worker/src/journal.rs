@@ -4,7 +4,7 @@
 //! had it before loses its next one, and stops. This is a stored format: fields are only added.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{bail, ensure};
 use futures::{StreamExt, TryStreamExt};
@@ -18,6 +18,8 @@ use crate::repository::Checkpoint;
 const PARALLEL_READS: usize = 16;
 /// A worker that Temporal has given up on may still be adding steps.
 const CLAIMS: usize = 100;
+/// Well within the time that Temporal waits before it gives a job to another.
+const FRESH_FOR: Duration = Duration::from_secs(5);
 const INTERRUPTED: &str = "The run was interrupted after this command began, and its output was \
     lost. It had the network, so it may have had effects elsewhere, wholly or in part, and it was \
     not run again. What it changed in the workspace is gone. Check what it did before you repeat it.";
@@ -26,6 +28,8 @@ const INTERRUPTED: &str = "The run was interrupted after this command began, and
 #[serde(default)]
 pub(crate) struct Step {
     pub job: Option<Job>,
+    /// In the step that takes a job up: which of Temporal's tries that is.
+    pub try_number: u32,
     /// Worked since the step before.
     pub millis: u64,
     /// What the conversation has gained.
@@ -76,13 +80,16 @@ impl Journal {
     }
 
     /// Takes the job from whoever had it. Returns false if it is done already.
-    pub async fn claim(&mut self, job: Job) -> anyhow::Result<bool> {
+    pub async fn claim(&mut self, job: Job, try_number: u32) -> anyhow::Result<bool> {
         for _ in 0..CLAIMS {
             if self.endings().any(|(ended, _)| ended == job) {
                 return Ok(false);
             }
+            // A worker that wakes may find an old try waiting in its socket.
+            let is_later = |step: &Step| step.job == Some(job) && step.try_number > try_number;
+            ensure!(!self.steps.iter().any(is_later), Setback::Superseded);
             let records = self.interruptions();
-            match self.add(job, Step { records, ..Step::default() }).await {
+            match self.add(job, Step { records, try_number, ..Step::default() }).await {
                 Err(error) if error.is::<Setback>() => self.catch_up().await?,
                 added => return added.map(|()| true),
             }
@@ -112,9 +119,15 @@ impl Journal {
     /// The last look before something that can't be taken back. Steps are deleted when a run ends,
     /// so that adding one proves nothing then.
     pub async fn ensure_held(&self) -> anyhow::Result<()> {
-        let next = self.run.read::<Step>(&self.name(self.steps.len())).await?;
-        ensure!(next.is_none() && !self.run.has_ended().await?, Setback::Superseded);
-        Ok(())
+        loop {
+            // The wall's clock, which also runs while the machine sleeps.
+            let asked = SystemTime::now();
+            let next = self.run.read::<Step>(&self.name(self.steps.len())).await?;
+            ensure!(next.is_none() && !self.run.has_ended().await?, Setback::Superseded);
+            if asked.elapsed().is_ok_and(|age| age < FRESH_FOR) {
+                return Ok(());
+            }
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -20,6 +20,8 @@ use crate::assignment::Assignment;
 use crate::folder::sweep;
 use crate::jobs::{Shift, name_of};
 
+/// Enough to end a job's processes, and not to wait for a server that is down.
+const WINDING_DOWN: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Worker {
@@ -39,14 +41,22 @@ impl Labour for Labourer {
         &self,
         RunId(id): RunId,
         job: Job,
+        try_number: u32,
         stop: CancellationToken,
     ) -> BoxFuture<'_, Result<Report, Setback>> {
         // A task of its own, so that a job winds down even if nobody waits for it, or it panics.
         let halt = stop.child_token();
-        let working = tokio::spawn(self.0.clone().perform(id, job, halt.clone()));
+        let working = tokio::spawn(self.0.clone().perform(id, job, try_number, halt.clone()));
         async move {
             let _halt = halt.drop_guard();
-            working.await.unwrap_or(Err(Setback::Fault))
+            let patience = async {
+                stop.cancelled().await;
+                tokio::time::sleep(WINDING_DOWN).await;
+            };
+            tokio::select! {
+                result = working => result.unwrap_or(Err(Setback::Fault)),
+                () = patience => Err(Setback::Stopped),
+            }
         }
         .boxed()
     }
@@ -69,6 +79,7 @@ impl Worker {
         self: Arc<Self>,
         id: String,
         job: Job,
+        try_number: u32,
         halt: CancellationToken,
     ) -> Result<Report, Setback> {
         let (_busy, name) = (self.jobs.begin(), name_of(job));
@@ -86,7 +97,9 @@ impl Worker {
         let _turn = halt.run_until_cancelled(assignment.turn(job)).await.ok_or(Setback::Stopped)?;
 
         tracing::info!("run {id}: {name} begins");
-        let result = Shift::new(self.clone(), assignment.clone(), job, halt).work().await;
+        let shift =
+            Shift { worker: self.clone(), assignment: assignment.clone(), job, try_number, halt };
+        let result = shift.work().await;
         match result {
             Ok(report) => tracing::info!("run {id}: {name} ends: {report:?}"),
             Err(setback) => tracing::warn!("run {id}: {name} breaks off: {setback}"),

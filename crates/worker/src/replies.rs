@@ -9,7 +9,14 @@ const STEPS_IN_A_PART: usize = 5;
 
 /// What each child workflow is to do: the plan's own parts, else a few steps each, else all of it.
 pub fn parts_of(plan: &str) -> Vec<String> {
-    let (headings, steps) = (starts_of(plan, is_part_heading), starts_of(plan, is_step));
+    let mut count = 0;
+    // Only the first list: a second may be of assumptions or questions.
+    let steps = starts_of(plan, |line| {
+        let is_next = number_of(line) == Some(count + 1);
+        count += usize::from(is_next);
+        is_next
+    });
+    let headings = starts_of(plan, is_part_heading);
     let starts = match (headings.len(), steps.len()) {
         (2.., _) => headings,
         (_, count) if count > MAX_STEPS => steps.into_iter().step_by(STEPS_IN_A_PART).collect(),
@@ -21,7 +28,7 @@ pub fn parts_of(plan: &str) -> Vec<String> {
 }
 
 /// Where the lines that are wanted begin, outside code fences.
-fn starts_of(text: &str, is_wanted: fn(&str) -> bool) -> Vec<usize> {
+fn starts_of(text: &str, mut is_wanted: impl FnMut(&str) -> bool) -> Vec<usize> {
     let (mut starts, mut start, mut is_fenced) = (Vec::new(), 0, false);
     for line in text.split_inclusive('\n') {
         is_fenced ^= line.trim_start().starts_with("```");
@@ -39,9 +46,8 @@ fn is_part_heading(line: &str) -> bool {
     line.starts_with(['#', '*']) && number.starts_with(|it: char| it.is_ascii_digit())
 }
 
-fn is_step(line: &str) -> bool {
-    let rest = line.trim_start_matches(|it: char| it.is_ascii_digit());
-    rest.len() < line.len() && (rest.starts_with(". ") || rest.starts_with(") "))
+fn number_of(line: &str) -> Option<usize> {
+    line.split_once(' ')?.0.strip_suffix(['.', ')'])?.parse().ok()
 }
 
 /// Goes by the last line that gives one.

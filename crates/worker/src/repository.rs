@@ -52,8 +52,7 @@ impl Repository {
     /// with its index at `index`. Blocks.
     pub fn check_out(&self, root: &Path, index: &Path) -> anyhow::Result<Git> {
         let (own, git_folder) = (Git::plain(root), root.join(".git"));
-        std::fs::create_dir_all(git_folder.join("info"))?;
-        std::fs::create_dir(git_folder.join("hooks"))?;
+        std::fs::create_dir_all(git_folder.join("hooks"))?;
         init(&own, &git_folder, &self.source, "--no-bare")?;
         // Copies, since a command could write through a link.
         for pack in std::fs::read_dir(self.folder.path.join("objects/pack"))? {
@@ -118,6 +117,29 @@ impl Repository {
         Ok(numbers.filter_map(|number| number.parse::<u64>().ok()).sum())
     }
 
+    /// The changed files, one a line, that hold any of `texts`. Blocks.
+    pub fn files_gaining<'a>(
+        &self,
+        tree: &str,
+        texts: impl Iterator<Item = &'a String>,
+    ) -> anyhow::Result<String> {
+        let (texts, mut found) = (Vec::from_iter(texts), String::new());
+        if texts.is_empty() {
+            return Ok(found);
+        }
+        let changes =
+            self.git.text(&["diff-tree", "-r", "--diff-filter=d", &self.base_tree, tree])?;
+        for (change, path) in changes.lines().filter_map(|line| line.split_once('\t')) {
+            // Its modes, then its old object and its new one.
+            let object = change.split(' ').nth(3).unwrap_or_default();
+            let content = self.git.text(&["cat-file", "blob", object]).unwrap_or_default();
+            if texts.iter().any(|text| content.contains(text.trim_end())) {
+                found += &format!("{path}\n");
+            }
+        }
+        Ok(found)
+    }
+
     /// Commits `tree`, and packs all that the user's repository lacks of that commit. Blocks.
     pub fn commit(&self, tree: &str, message: &str) -> anyhow::Result<(String, File)> {
         let Source { head, base, author, .. } = &self.source;
@@ -131,5 +153,8 @@ impl Repository {
 fn init(git: &Git, git_folder: &Path, source: &Source, kind: &str) -> anyhow::Result<()> {
     let format = if source.head.len() == SHA_256_DIGITS { "sha256" } else { "sha1" };
     git.text(&["init", "--quiet", "--template=", kind, &format!("--object-format={format}")])?;
+    // Or a file that nobody touched could come back with other line endings.
+    std::fs::create_dir_all(git_folder.join("info"))?;
+    std::fs::write(git_folder.join("info/attributes"), "* -text -ident -working-tree-encoding\n")?;
     Ok(std::fs::write(git_folder.join("shallow"), format!("{}\n", source.head))?)
 }

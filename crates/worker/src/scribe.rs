@@ -60,6 +60,12 @@ impl Scribe {
         self.journal.as_ref().map_or(0, |journal| journal.lock().len())
     }
 
+    /// Only the worker that still holds a job may give it up. Blocks.
+    pub fn prove_held(&self) -> anyhow::Result<()> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        Handle::current().block_on(journal.lock().add(self.shift.job, Step::default()))
+    }
+
     /// Marks the job as done. Blocks.
     pub fn finish(&self) -> anyhow::Result<()> {
         let Some(journal) = &self.journal else { return Ok(()) };

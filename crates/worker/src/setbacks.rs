@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::bail;
 use ibeam_client::conversation::may_pass;
 use ibeam_environment::BuildError;
 use ibeam_runs::names::{self, Stage};
@@ -14,6 +15,11 @@ use crate::jobs::{Shift, name_of};
 /// One worker's trouble, such as a full disk, may not be the next one's.
 const MAX_FAULTS: usize = 5;
 const LONGEST_OUTAGE: Duration = Duration::from_hours(24);
+/// Tries that are further apart belong to different outages: the machine may have slept.
+const LONGEST_GAP: Duration = Duration::from_mins(30);
+const LONGEST_PAUSE: Duration = Duration::from_mins(2);
+const INSTALL_TRIES: usize = 3;
+const INSTALL_PAUSE: Duration = Duration::from_secs(2);
 const FAILURES: &str = "work/failures";
 
 /// Trying again would not help.
@@ -28,6 +34,13 @@ pub(crate) async fn failures(run: &Run) -> anyhow::Result<Vec<String>> {
         causes.push(run.get(&format!("{FAILURES}/{name}")).await?);
     }
     Ok(causes)
+}
+
+/// How long the outage has lasted that these tries, oldest first, have met.
+fn unbroken_until(now: u64, tries: &[u64]) -> Duration {
+    let gap = |from: u64, to: u64| Duration::from_millis(to.saturating_sub(from));
+    let back = |since, &tried: &u64| if gap(tried, since) > LONGEST_GAP { since } else { tried };
+    gap(tries.iter().rev().fold(now, back), now)
 }
 
 impl Shift {
@@ -55,26 +68,23 @@ impl Shift {
             self.run().clear_work().await?;
             return Ok(Report::Ended);
         }
-        let cause = format!("{error:#}");
-        let kind = match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(&setback), _) => return Err::<_, Setback>(setback).map_err(Into::into),
-            (_, Some(BuildError::Cancelled)) => return Err(Setback::Stopped.into()),
-            (_, Some(BuildError::Invalid(_))) => return self.give_up(cause).await,
-            // A registry that is down fails an install too, so it gets one more try.
-            (_, Some(BuildError::Failed { .. }))
-                if !self.earlier(Setback::Fault).await?.is_empty() =>
-            {
-                return self.give_up(cause).await;
-            }
+        if let Some(&setback) = error.downcast_ref::<Setback>() {
+            bail!(setback);
+        }
+        let (cause, build) = (format!("{error:#}"), error.downcast_ref::<BuildError>());
+        let kind = match build {
+            Some(BuildError::Cancelled) => bail!(Setback::Stopped),
+            Some(BuildError::Invalid(_)) => return self.give_up(cause).await,
+            Some(BuildError::Failed { .. }) if self.doubts_install().await? => Setback::Outage,
+            Some(BuildError::Failed { .. }) => return self.give_up(cause).await,
             _ if error.is::<Failure>() => return self.give_up(cause).await,
             _ if may_pass(&error) => Setback::Outage,
             _ => Setback::Fault,
         };
         let (earlier, now) = (self.earlier(kind).await?, unix_millis());
-        let has_lasted =
-            |since: &u64| now.saturating_sub(*since) > LONGEST_OUTAGE.as_millis() as u64;
+        let lasted = unbroken_until(now, &earlier);
         let is_hopeless = match kind {
-            Setback::Outage => earlier.first().is_some_and(has_lasted),
+            Setback::Outage => lasted > LONGEST_OUTAGE,
             _ => earlier.len() + 1 >= MAX_FAULTS,
         };
         if is_hopeless {
@@ -82,7 +92,17 @@ impl Shift {
         }
         self.narrator().say(&format!("This will be tried again: {cause}"));
         self.run().create(&format!("{}/{now}-{}", self.marks(kind), random_name()?), &()).await?;
-        Err(kind.into())
+        let least = if build.is_some() { INSTALL_PAUSE } else { Duration::ZERO };
+        let pause = (lasted / 10).clamp(least, LONGEST_PAUSE);
+        let _ = tokio::time::timeout(pause, self.halt.cancelled()).await;
+        bail!(kind)
+    }
+
+    /// Whether an install that failed may have met an outage, as a registry can have. An author's
+    /// has succeeded before, on the same files.
+    pub async fn doubts_install(&self) -> anyhow::Result<bool> {
+        Ok(matches!(self.job, Job::Execute { .. } | Job::Repair { .. })
+            || self.earlier(Setback::Outage).await?.len() + 1 < INSTALL_TRIES)
     }
 
     async fn give_up(&self, mut cause: String) -> anyhow::Result<Report> {

@@ -171,7 +171,8 @@ impl Jobs {
     ) -> Result<Report, ActivityError> {
         let stop = self.closing.child_token();
         // A task of its own, so that it can't hold up a heartbeat, nor tell Temporal of a panic.
-        let mut job = self.tasks.spawn(self.clone().alone(assignment, stop.clone()));
+        let mut job =
+            self.tasks.spawn(self.clone().alone(assignment, context.info().attempt, stop.clone()));
         let result = loop {
             let _ = context.record_heartbeat(()).await;
             tokio::select! {
@@ -196,6 +197,7 @@ impl Jobs {
     async fn alone(
         self: Arc<Self>,
         assignment: Assignment,
+        try_number: u32,
         stop: CancellationToken,
     ) -> Result<Report, Setback> {
         let this = Arc::new(Try { stop: stop.clone(), ended: CancellationToken::new() });
@@ -212,6 +214,6 @@ impl Jobs {
         if stop.is_cancelled() {
             return Err(Setback::Stopped);
         }
-        self.labour.perform(assignment.run, assignment.job, stop).await
+        self.labour.perform(assignment.run, assignment.job, try_number, stop).await
     }
 }

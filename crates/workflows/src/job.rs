@@ -71,11 +71,13 @@ pub enum Setback {
 
 /// What a worker does for workflows.
 pub trait Labour: Send + Sync + 'static {
-    /// Once `stop` is cancelled, it ends the job's processes and returns.
+    /// Once `stop` is cancelled, it ends the job's processes and returns. `try_number` grows
+    /// each time that Temporal gives the job out.
     fn perform(
         &self,
         run: RunId,
         job: Job,
+        try_number: u32,
         stop: CancellationToken,
     ) -> BoxFuture<'_, Result<Report, Setback>>;
 }

@@ -35,14 +35,22 @@ pub struct Stopped {
     pub way_on: String,
 }
 
-/// An outage of the server or of a model.
+/// The server ended the run, or could not be reached.
 #[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-struct Passing(anyhow::Error);
+#[error("{error:#}")]
+struct ServerError {
+    error: anyhow::Error,
+    is_outage: bool,
+}
 
-/// Whether a run that ended with this error may succeed later, with nothing changed.
-pub fn may_pass(error: &anyhow::Error) -> bool {
-    error.downcast_ref().map_or(error, |stopped: &Stopped| &stopped.cause).is::<Passing>()
+/// Whether a [`Stopped`] run's cause is an outage of the server or of a model.
+pub fn may_pass(cause: &anyhow::Error) -> bool {
+    cause.downcast_ref().is_some_and(|it: &ServerError| it.is_outage)
+}
+
+/// Whether it is one that the server would give again.
+pub fn is_refusal(cause: &anyhow::Error) -> bool {
+    cause.downcast_ref().is_some_and(|it: &ServerError| !it.is_outage)
 }
 
 impl Session {

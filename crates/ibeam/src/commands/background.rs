@@ -119,6 +119,8 @@ impl Invocation {
             }
             BackgroundCommand::Cancel { id } => {
                 store.find(&id).await?.cancel().await?;
+                // There may be no worker left to do it.
+                ibeam_worker::sweep(&self.home).await;
                 self.terminal.remark("Cancelled.");
                 Ok(())
             }
@@ -128,8 +130,9 @@ impl Invocation {
     }
 
     async fn start_run(&self, store: &Store, options: StartOptions) -> anyhow::Result<()> {
-        let StartOptions { task, yes, attempts, repairs, models, checks, credentials } = options;
-        let (project, credentials) = (self.project()?, Credentials::from_env(&credentials)?);
+        let StartOptions { task, yes, attempts, repairs, models, checks, credentials: names } =
+            options;
+        let (project, credentials) = (self.project()?, Credentials::from_env(&names)?);
         let unhonoured = ibeam_environment::preview(project.root())?;
         let order = Order {
             task,
@@ -142,7 +145,7 @@ impl Invocation {
         };
         let mut is_local = false;
         let finding_worker = async {
-            is_local = self.ensure_worker(store).await?;
+            is_local = self.ensure_worker(store, &names).await?;
             Ok(())
         };
         let tell = |notice: &str| self.terminal.remark(notice);
@@ -188,15 +191,16 @@ impl Invocation {
     }
 
     /// Starts a local Temporal and worker, unless a cluster is named. Returns whether they are local.
-    async fn ensure_worker(&self, store: &Store) -> anyhow::Result<bool> {
+    async fn ensure_worker(&self, store: &Store, credentials: &[String]) -> anyhow::Result<bool> {
         let is_private = store.connection().address().shared_host().is_none();
         if is_private && self.home.settings()?.background.temporal.is_none() {
             // From here, since the server may have started before `temporal` was on the PATH.
             ibeam_workflows::local::address(&self.home).await?;
         }
-        let is_local = store.locate().await?.is_local;
+        let is_local = store.locate().await?.is_local && store.connection().address().is_here();
         if is_local {
-            ibeam_worker::local::start(&self.home, store.connection().address()).await?;
+            ibeam_worker::local::start(&self.home, store.connection().address(), credentials)
+                .await?;
         }
         Ok(is_local)
     }
@@ -204,7 +208,7 @@ impl Invocation {
     /// Gets an unfinished run going again, as it needs after a restart of this machine. Returns
     /// whether a worker is there for it.
     async fn tend(&self, store: &Store, run: &Run, status: &Status) -> anyhow::Result<bool> {
-        let is_local = self.ensure_worker(store).await?;
+        let is_local = self.ensure_worker(store, &[]).await?;
         Ok(run.tend(status).await? > 0 || is_local)
     }
 
@@ -223,8 +227,11 @@ impl Invocation {
         ));
     }
 
-    pub(super) async fn worker(&self) -> anyhow::Result<()> {
+    pub(super) async fn worker(&self, is_supervised: bool) -> anyhow::Result<()> {
         start_log();
+        if is_supervised {
+            return ibeam_worker::local::serve(&self.home, self.server()?).await;
+        }
         ibeam_worker::serve(&self.home, self.server()?, Activity::default(), interruption()?).await
     }
 }

@@ -61,6 +61,7 @@ impl Invocation {
             1 => "Stopped 1 background process.".to_owned(),
             stopped => format!("Stopped {stopped} background processes."),
         });
+        ibeam_worker::sweep(&self.home).await;
         Ok(())
     }
 }

@@ -27,6 +27,7 @@ impl System for Server {
         Ok(Response::new(StatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             models,
+            standbys: self.router.standbys(Role::Agent).await,
             problems,
         }))
     }

@@ -14,6 +14,7 @@ use crate::assignment::Parked;
 use crate::desk::Desk;
 use crate::journal::Journal;
 use crate::scribe::Scribe;
+use crate::setbacks::Failure;
 
 const MOVED: &str = "Your work has moved to a new checkout. Your changes to files are all there, \
     uncommitted, and the environment was built again. Gone are commands that you left running, \
@@ -50,7 +51,7 @@ impl Shift {
 
     async fn write(&self, attempt: u32, mut duty: Duty) -> anyhow::Result<Report> {
         let mut journal = Journal::load(self.run(), attempt).await?;
-        if !journal.claim(self.job).await? {
+        if !journal.claim(self.job, self.try_number).await? {
             return Ok(Report::Done);
         }
         let has_begun = journal.has_prompt(self.job);
@@ -92,6 +93,10 @@ impl Shift {
         if result.is_ok() {
             let scribe = scribe.clone();
             result = blocking(move || scribe.finish()).await;
+        }
+        if result.as_ref().is_err_and(|error| error.is::<Failure>()) {
+            let scribe = scribe.clone();
+            blocking(move || scribe.prove_held()).await?;
         }
         if result.as_ref().err().is_none_or(may_pass) {
             let steps = blocking(move || Ok(scribe.steps())).await?;

@@ -32,9 +32,11 @@ impl Shift {
         Ok(in_turn.find(|name| !is_authors(name)).or(names.first()).cloned().unwrap_or_default())
     }
 
-    /// Empty if the server can't say, in which case the conversation is about to find out why.
+    /// Without its standbys. Empty if the server can't say, which the conversation is about to find.
     async fn pool(&self) -> Vec<ModelChoice> {
-        self.worker.store.connection().status().await.map(|it| it.models).unwrap_or_default()
+        let mut status = self.worker.store.connection().status().await.unwrap_or_default();
+        status.models.retain(|it| !status.standbys.contains(&it.deployment));
+        status.models
     }
 
     async fn names(&self, pool: &[ModelChoice]) -> anyhow::Result<Vec<String>> {

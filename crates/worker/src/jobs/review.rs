@@ -57,6 +57,7 @@ impl Shift {
         desk.reset_to(&review.tree).await?;
         desk.commit_files().await?;
         review.checks = self.run_checks(&desk).await?;
+        review.checks.extend(self.leaks(&desk, &review.tree).await?);
         desk.reset_to(&review.tree).await?;
 
         let (repository, tree) = (desk.repository.clone(), review.tree.clone());
@@ -83,12 +84,32 @@ impl Shift {
         Ok(())
     }
 
+    /// A failing check, if a command has written a credential into the change.
+    async fn leaks(&self, desk: &Desk, tree: &str) -> anyhow::Result<Option<Check>> {
+        let (repository, tree) = (desk.repository.clone(), tree.to_owned());
+        let credentials = self.assignment.credentials.clone();
+        blocking(move || {
+            let files = repository.files_gaining(&tree, credentials.0.values())?;
+            Ok((!files.is_empty()).then(|| Check {
+                command: "No credential is in the change".to_owned(),
+                passed: false,
+                output: format!("A credential's value is in:\n{files}"),
+                millis: 0,
+            }))
+        })
+        .await
+    }
+
     /// Those that the project had at the start, which no change can take away, and any it has gained.
     async fn run_checks(&self, desk: &Arc<Desk>) -> anyhow::Result<Vec<Check>> {
         let failed =
             |command, output| Ok(vec![Check { command, passed: false, output, millis: 0 }]);
+        let doubts_install = self.doubts_install().await?;
         match desk.furnish(self).await.map_err(anyhow::Error::downcast) {
             Ok(()) => {}
+            Err(Ok(error @ BuildError::Failed { .. })) if doubts_install => {
+                return Err(error.into());
+            }
             Err(Ok(BuildError::Failed { command, output })) => return failed(command, output),
             Err(Ok(BuildError::Invalid(cause))) => {
                 return failed("Building the environment".into(), cause);

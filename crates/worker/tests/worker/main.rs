@@ -9,7 +9,8 @@ fn numbered(steps: std::ops::RangeInclusive<u32>) -> String {
 
 #[test]
 fn a_short_plan_is_one_part() {
-    for plan in ["Just fix it.", "## Part 1: all\nDo it.", &numbered(1..=10)] {
+    let two_lists = format!("{}\nAssumed:\n{}", numbered(1..=7), numbered(1..=4));
+    for plan in ["Just fix it.", "## Part 1: all\nDo it.", &numbered(1..=10), &two_lists] {
         assert_eq!(parts_of(plan), [plan]);
     }
 }

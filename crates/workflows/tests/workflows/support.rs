@@ -76,6 +76,7 @@ impl Labour for Script {
         &self,
         _: RunId,
         job: Job,
+        _: u32,
         stop: CancellationToken,
     ) -> BoxFuture<'_, Result<Report, Setback>> {
         let work = async move {

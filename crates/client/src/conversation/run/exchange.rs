@@ -17,7 +17,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status};
 
-use super::Passing;
+use super::ServerError;
 use super::calls::Calls;
 use super::history::since_compaction;
 use super::ledger::Page;
@@ -100,9 +100,9 @@ impl Exchange {
             };
             self.named_no_model = status.code() == Code::NotFound;
             let error = self.executor.session.connection.explain(&status);
-            let may_pass =
+            let is_outage =
                 rpc::is_transport_failure(&status) || status.metadata().contains_key(MAY_PASS);
-            return Err(if may_pass { Passing(error).into() } else { error });
+            return Err(ServerError { error, is_outage }.into());
         }
     }
 

@@ -115,6 +115,7 @@ fn to_json(status: &Status) -> Value {
         "state": status.state.name(),
         "plan": plan_of(status),
         "branch": delivery.map(|_| branch_name(&status.id)),
+        "commit": delivery.map(|it| &it.commit),
         "task": status.brief.task,
         "started": format!("{:.0}", timestamp(status.brief.started_unix_millis)),
         "workspace": status.brief.workspace,
