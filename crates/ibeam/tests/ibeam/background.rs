@@ -14,10 +14,9 @@ use ibeam_testkit::background::{Counter, Duty, Team, Turn, Worker, within};
 use crate::shell::{long_time, outside, own_home, shell, shell_with, sleepers};
 use crate::*;
 
-/// Its user has a repository with one commit, and the model has these names.
-fn team(model: &ScriptedModel, names: &[&str]) -> Team {
-    let deployments = String::from_iter(names.iter().map(|name| model.deployment(name)));
-    let team = Team::start(PROGRAM, &deployments);
+/// Its user has a repository with one commit.
+fn team(settings: &str) -> Team {
+    let team = Team::start(PROGRAM, settings);
     team.user.write("README.md", "# Demo\n");
     team.user.commit_all();
     team

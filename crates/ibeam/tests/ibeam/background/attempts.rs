@@ -39,7 +39,8 @@ fn jobs(model: &ScriptedModel, task: &str, duty: Duty) -> Vec<Turn> {
 #[test]
 fn attempts_on_several_models_are_reviewed_by_others_and_the_best_is_delivered() {
     let model = ScriptedModel::for_runs(script);
-    let team = team(&model, &["wrong", "wordy", "brief"]);
+    let deployments = ["wrong", "wordy", "brief", "spare"].map(|name| model.deployment(name));
+    let team = team(&format!("{}standby = true", deployments.concat()));
     let (user, _worker) = (&team.user, team.worker());
     let id = user.start_run(&["-y", "--attempts", "3", "--repairs", "0", "--check", CHECK, RIVALS]);
     let summary = wait(user, &id).succeeded().stdout;
@@ -50,6 +51,7 @@ fn attempts_on_several_models_are_reviewed_by_others_and_the_best_is_delivered()
         assert_has(&summary, row);
     }
     assert_has(&summary, "Written by brief. An agent on wrong approved");
+    assert!(model.requests().iter().all(|request| request.body["model"] != "spare"));
 
     let reviews = jobs(&model, RIVALS, Duty::Review);
     assert_eq!((reviews.len(), jobs(&model, RIVALS, Duty::Repair).len()), (3, 0));
@@ -68,7 +70,7 @@ fn attempts_on_several_models_are_reviewed_by_others_and_the_best_is_delivered()
 #[test]
 fn findings_go_back_for_a_bounded_number_of_repairs_and_failing_checks_fail_the_run() {
     let model = ScriptedModel::for_runs(script);
-    let team = team(&model, &["scripted"]);
+    let team = team(&model.deployment("scripted"));
     let (user, _worker) = (&team.user, team.worker());
     let [mended, hopeless, idle] = [FINDING, HOPELESS, IDLE]
         .map(|task| user.start_run(&["--yes", "--repairs", "2", "--check", CHECK, task]));

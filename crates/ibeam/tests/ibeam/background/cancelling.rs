@@ -13,9 +13,10 @@ fn cancelling_ends_every_process_of_every_attempt_and_frees_the_disk() {
             "trap '' TERM; mkdir -p a/b; chmod 500 a; setsid sleep {time} & sleep {time}"
         )),
     ]);
-    let team = team(&model, &["scripted"]);
-    let (user, worker) = (&team.user, team.worker());
-    let watchers = || running(&worker.machine.home().join("client/run")).len();
+    let team = team(&model.deployment("scripted"));
+    let (user, mut worker) = (&team.user, team.worker());
+    let records = worker.machine.home().join("client/run");
+    let watchers = || running(&records).len();
     let id = &user.start_run(&["--yes", "--attempts", "2", "Sleep on it"]);
     until(user, id, || sleepers(&time) == 6);
     assert!(worker.machine.checkouts() > 0 && watchers() > 0);
@@ -38,4 +39,11 @@ fn cancelling_ends_every_process_of_every_attempt_and_frees_the_disk() {
     user.ibeam(&["bg", "remove", id]).succeeded();
     user.ibeam(&["bg", "status", id]).failed_with("there is no run");
     assert_eq!(team.objects(id), None);
+
+    // With no worker left, the command clears its own machine.
+    let id = &user.start_run(&["--yes", "Sleep on it again"]);
+    until(user, id, || sleepers(&time) == 3);
+    worker.kill();
+    worker.machine.ibeam(&["bg", "cancel", id]).succeeded();
+    until(user, id, || (sleepers(&time), worker.machine.checkouts(), watchers()) == (0, 0, 0));
 }

@@ -1,5 +1,7 @@
 //! Workers that die or freeze, and every other fault at once.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use ibeam_testkit::background::faults::{Fault, Trial};
 
 use super::*;
@@ -16,7 +18,7 @@ fn a_killed_workers_local_command_is_run_again_and_its_network_command_is_not() 
         let steps = [shell("echo before >> log.txt"), interrupted, shell("echo after >> log.txt")];
         if turn.duty == Duty::Execute { turn.play(steps, "It is done.") } else { turn.as_usual() }
     });
-    let team = team(&model, &["scripted"]);
+    let team = team(&model.deployment("scripted"));
     let (user, mut slow) = (&team.user, team.machine());
     slow.set("SLOW", "yes");
     let mut first = Worker::start(slow, &team.log);
@@ -45,37 +47,51 @@ fn a_killed_workers_local_command_is_run_again_and_its_network_command_is_not() 
 
 #[test]
 fn a_frozen_worker_does_no_harm_when_it_wakes() {
-    let (task, counter, gate) = ("Publish", Counter::start(), Gate::new());
-    counter.hold("announce");
-    let model = author(vec![
-        shell("echo before >> log.txt"),
-        with_network(&counter.command("publish")).after(&gate),
-        with_network(&format!("{}; echo announced >> log.txt", counter.command("announce"))),
-    ]);
-    let team = team(&model, &["scripted"]);
+    let (counter, gate, tasks) = (Counter::start(), Gate::new(), ["publish", "refused"]);
+    let (outside, held, has_refused) = (counter.clone(), gate.clone(), AtomicBool::new(false));
+    let model = ScriptedModel::for_runs(move |turn| {
+        let announce = outside.command(&format!("{}-announced", turn.task));
+        let steps = [
+            shell("echo before >> log.txt"),
+            with_network(&outside.command(&turn.task)).after(&held),
+            with_network(&format!("{announce}; echo announced >> log.txt")),
+        ];
+        match (turn.duty, turn.task.as_str(), turn.calls.len()) {
+            (Duty::Execute, "refused", 1) if !has_refused.swap(true, Ordering::SeqCst) => {
+                Step::http_error(400, json!({ "error": { "message": "no" } })).after(&held)
+            }
+            (Duty::Execute, ..) => turn.play(steps, "It is done."),
+            _ => turn.as_usual(),
+        }
+    });
+    let announcements = tasks.map(|task| format!("{task}-announced"));
+    announcements.iter().for_each(|key| counter.hold(key));
+    let team = team(&model.deployment("scripted"));
     let (user, mut frozen) = (&team.user, team.worker());
-    let id = &user.start_run(&["--yes", task]);
-    until(user, id, || model.turns(task, Duty::Execute).len() == 2);
+    let ids = tasks.map(|task| user.start_run(&["--yes", task]));
+    until(user, &ids[0], || tasks.iter().all(|task| model.turns(task, Duty::Execute).len() == 2));
 
-    // The reply that says to publish is there for it when it wakes.
+    // When it wakes, it has a reply that says to publish, and a refusal that would end a job.
     frozen.freeze();
     gate.open();
     let mut heir = team.worker();
-    until(user, id, || counter.count("announce") == 1);
+    until(user, &ids[0], || announcements.iter().all(|key| counter.count(key) == 1));
     frozen.wake();
-    until(user, id, || frozen.said().contains("execute-1-1 breaks off"));
+    until(user, &ids[0], || frozen.jobs().is_empty());
     // Time to take up a second try, which Temporal may have sent it while it was frozen.
     std::thread::sleep(Duration::from_secs(2));
-    until(user, id, || frozen.jobs().is_empty());
-    counter.release("announce");
+    until(user, &ids[0], || frozen.jobs().is_empty());
+    announcements.iter().for_each(|key| counter.release(key));
 
-    let summary = wait(user, id).succeeded().stdout;
-    assert_eq!([counter.count("publish"), counter.count("announce")], [1, 1]);
-    assert_eq!(results_for(&model, task)[1..], [Counter::ANSWER; 2], "{}", team.log.lines_with(id));
-    assert_eq!(user.delivered(id, "log.txt"), "before\nannounced\n");
-    assert!(!summary.contains("## Notes"), "{summary}");
+    for (task, id) in tasks.iter().zip(&ids) {
+        let (summary, log) = (wait(user, id).succeeded().stdout, team.log.lines_with(id));
+        assert_eq!(results_for(&model, task)[1..], [Counter::ANSWER; 2], "{log}");
+        assert_eq!(user.delivered(id, "log.txt"), "before\nannounced\n");
+        assert!(!summary.contains("## Notes"), "{summary}{log}");
+    }
+    assert_eq!(Vec::from_iter(counter.counts().into_values()), [1; 4]);
     assert!(frozen.is_alive() && heir.is_alive());
-    until(user, id, || frozen.machine.checkouts() + heir.machine.checkouts() == 0);
+    until(user, &ids[0], || frozen.machine.checkouts() + heir.machine.checkouts() == 0);
 }
 
 /// `cargo xtask bench faults` in short.

@@ -9,6 +9,10 @@ fn planner(turn: &Turn, gate: &Gate) -> Step {
     let tries = [read("quokka/narwhal.py"), write("early.txt", "x"), shell("touch early.txt")];
     let work = [write("hello.txt", "axolotl\n"), shell("echo again >> hello.txt").after(gate)];
     match turn.duty {
+        Duty::Execute if turn.task != TASK => {
+            turn.play([shell("echo \"[$DESSERT]\" > env.txt")], ".")
+        }
+        _ if turn.task != TASK => turn.as_usual(),
         Duty::Plan if turn.section("feedback").is_empty() => turn.play(tries, "1. Say platypus."),
         Duty::Plan => say("1. Say axolotl."),
         Duty::Execute => turn.play(work, "It greets."),
@@ -40,7 +44,9 @@ fn a_plan_is_revised_and_approved_and_carried_out_however_often_everything_is_st
     assert_eq!(user.ibeam(&["bg", "list", "--json"]).succeeded().json(), json!([]));
     user.ibeam(&["stop"]).succeeded();
     user.install_temporal();
-    let started = user.ibeam(&["bg", "start", "--check", "test -e hello.txt", TASK]).succeeded();
+    let mut start = user.command(&["bg", "start", "--check", "test -e hello.txt", TASK]);
+    let start = start.args(["--credential", "DESSERT"]).env("DESSERT", "tamarind sherbet");
+    let started = Outcome::of(start.spawn().unwrap()).succeeded();
     assert_has(&started.stderr, "work pauses while the machine sleeps");
     let id = started.stdout.trim();
 
@@ -50,6 +56,12 @@ fn a_plan_is_revised_and_approved_and_carried_out_however_often_everything_is_st
     assert!(is_offered("read_file") && !is_offered("write_file") && !is_offered("shell"));
     assert_has(&planning.results[0], "def pangolin");
     planning.results[1..].iter().for_each(|refusal| assert_has(refusal, "can only read"));
+
+    // The worker that the first run started does not pass that run's credential on.
+    let other = &user.start_run(&["--yes", "Look around"]);
+    wait(&user, other).succeeded();
+    assert_eq!(user.delivered(other, "env.txt"), "[]\n");
+    user.ibeam(&["bg", "remove", other]).succeeded();
 
     user.ibeam(&["bg", "revise", id, "Another animal, a quokka's friend"]).succeeded();
     assert_eq!(plan_of(&user, id), "1. Say axolotl.");
@@ -66,7 +78,17 @@ fn a_plan_is_revised_and_approved_and_carried_out_however_often_everything_is_st
     until(&user, id, || user.ibeam(&["bg", "logs", id]).stdout.contains("write hello.txt"));
     assert_eq!(user.run_status(id)["state"], "running");
 
+    // A worker that dies is started again, with no command from the user.
+    let log = user.ibeam(&["bg", "logs", id]).stdout;
+    let (worker, _) = log.split_once("Begun by worker ").unwrap().1.split_once('.').unwrap();
+    let asked = || model.turns(TASK, Duty::Execute).into_iter().filter(|it| it.calls.len() == 1);
+    until(&user, id, || asked().count() == 1);
+    signal(worker.parse().unwrap(), rustix::process::Signal::KILL);
+    until(&user, id, || asked().count() == 2);
+
+    assert!(user.checkouts() > 0);
     user.ibeam(&["stop"]).succeeded();
+    assert_eq!(user.checkouts(), 0);
     let server = user.home().join("server");
     assert_eq!(found_in(&server.join("temporal"), &[id]), [id]);
     assert_eq!(found_in(&server, &PLANTED), [""; 0]);

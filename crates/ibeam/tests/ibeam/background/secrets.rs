@@ -35,11 +35,14 @@ fn credentials_reach_only_commands_and_content_only_the_keys_workers() {
     ];
     let held = gate.clone();
     let model = ScriptedModel::for_runs(move |turn| match turn.duty {
+        Duty::Execute if turn.task == "Spill" => {
+            turn.play([shell("echo $PUDDING > menu.txt")], "It is written down.")
+        }
         Duty::Plan => say("1. Ask the platypus."),
         Duty::Review => turn.as_usual().after(&held),
         _ => turn.play(steps.clone(), "It is fed."),
     });
-    let mut team = team(&model, &["scripted"]);
+    let mut team = team(&model.deployment("scripted"));
     team.user.set("DESSERT", USERS);
     team.user.write("quokka/narwhal.py", "def pangolin():\n    return 1\n");
     let user = &team.user;
@@ -84,6 +87,11 @@ fn credentials_reach_only_commands_and_content_only_the_keys_workers() {
     assert_eq!(results[0], format!("{USERS}\n{WORKERS}").to_uppercase());
     results[1..4].iter().for_each(|result| assert_has(result, "DESSERT"));
     assert_has(&summary, "checked with");
+    let spilt = user.start_run(&["--yes", "--repairs", "0", "Spill"]);
+    assert_has(
+        &wait(user, &spilt).failed_with("No credential is in the change").stdout,
+        "menu.txt",
+    );
     let mut shown = Vec::from_iter(model.requests().iter().map(|it| it.body.to_string()));
     shown.extend([summary, user.run_status(id).to_string()]);
     shown.push(user.ibeam(&["bg", "logs", id]).succeeded().stdout);

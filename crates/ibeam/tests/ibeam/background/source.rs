@@ -7,6 +7,8 @@ use super::*;
 const COMMITTED: &str = r"
     printf 'old\n' | tee changed.txt staged.txt deleted.txt renamed.txt tracked.pem
     printf 'one\r\ntwo\r\n' > dos.txt
+    printf 'older than its attribute\r\n' > old.crlf; touch -t 202001010000 old.crlf; git add old.crlf
+    printf '*.crlf text\n' > .gitattributes
     printf 'build/\n' > .gitignore
     printf 'vault/\ntracked.pem\n' > .ibeamignore";
 
@@ -42,7 +44,7 @@ fn uncommitted_work_is_carried_exactly_and_the_users_own_files_are_left_alone() 
         ),
         _ => turn.as_usual(),
     });
-    let team = team(&model, &["scripted"]);
+    let team = team(&model.deployment("scripted"));
     let user = &team.user;
     outside(user, COMMITTED);
     user.commit_all();
