@@ -55,8 +55,10 @@ pub enum Which {
     Checkpoints,
     /// Replayed typing with the real 135M model, beside llama-server; needs pip
     Tab,
-    /// The same typing while Linux is indexed, and while the agent uses the engine; needs Debian 12's apt
-    TabBusy,
+    /// The same typing while the agent uses the engine; needs pip
+    TabAgent,
+    /// The same typing while Linux is indexed; needs pip and Debian 12's apt
+    TabIndexing,
     /// What ibeam adds to an instant model, and the completions that one server core carries
     TabCost,
     /// Background runs that mend a real package, and Temporal's histories over 1,000 steps; needs pip
@@ -104,7 +106,8 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         Which::Long => long::run(),
         Which::Checkpoints => checkpoints::run(),
         Which::Tab => tab::beside_peer(),
-        Which::TabBusy => tab::under_load(),
+        Which::TabAgent => tab::beside_agent(),
+        Which::TabIndexing => tab::while_indexing(),
         Which::TabCost => tab::cost::run(),
         Which::Background => background::run(),
         Which::BackgroundLocal => background::with_local_model(),

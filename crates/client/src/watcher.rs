@@ -74,6 +74,7 @@ struct Watcher {
 /// Runs the watcher in this process, with the fingerprints that its starter worked out.
 pub async fn serve(project: Project, fingerprint: String, server: String) -> anyhow::Result<()> {
     let server = ServerAddress::inherited(&project.home, server)?;
+    ibeam_host::priority::heed_tab(&project.home);
     let events =
         Arc::new(FileEvents::new(&project.workspace, &project.state().join(state::MARKERS)));
     let watcher = Arc::new(Watcher {

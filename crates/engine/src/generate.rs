@@ -11,7 +11,6 @@ mod interrupt;
 mod job;
 mod lane;
 mod pacing;
-mod precedence;
 mod queue;
 mod sampler;
 mod scores;
@@ -20,12 +19,12 @@ mod slots;
 use std::path::Path;
 
 use anyhow::Result;
+use ibeam_host::precedence::Precedence;
 use tokio::sync::mpsc::{self, UnboundedReceiver, unbounded_channel};
 
 pub(crate) use self::job::{Format, Job, Manner, Refusal, Task};
 use self::lane::Lane;
 pub use self::lane::Role;
-use self::precedence::Precedence;
 pub(crate) use self::queue::Priority;
 use self::queue::{Entry, Queue};
 pub(crate) use self::sampler::Sampling;

@@ -4,6 +4,8 @@
 //! with the variables below set. The engine prints one [`EngineEvent`] a line on standard output,
 //! and exits when its standard input closes, so it never outlives the server.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 pub const PROGRAM: &str = "ibeam-engine";
@@ -13,6 +15,10 @@ pub const API_KEY_VARIABLE: &str = "IBEAM_ENGINE_KEY";
 
 /// Names a file that engines lock, so that one's work pauses while another serves Tab.
 pub const LOCK_VARIABLE: &str = "IBEAM_ENGINE_LOCK";
+
+pub fn lock_beside(log: &Path) -> PathBuf {
+    log.with_extension("lock")
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]

@@ -62,6 +62,11 @@ impl Home {
         self.data.join("server")
     }
 
+    /// What its engines print. Beside it is the lock that one holds while it serves Tab.
+    pub fn engine_log(&self) -> PathBuf {
+        self.server().join("engine.log")
+    }
+
     /// Background runs' checkouts, and the environments that are kept for them.
     pub fn worker(&self) -> PathBuf {
         self.data.join("worker")

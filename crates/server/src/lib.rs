@@ -70,11 +70,12 @@ impl Server {
     pub fn open(home: &Home) -> anyhow::Result<Arc<Self>> {
         let folder = home.server();
         create_private_folder(&folder).map_err(|error| write_error(&folder, &error))?;
+        ibeam_host::priority::heed_tab(home);
         let configuration = Arc::new(Configuration::load(home)?);
         let settings = configuration.current().settings;
         let (url, objects) = (settings.storage.url.as_ref(), folder.join("objects"));
         let store = ibeam_index::open_store(url, &objects)?;
-        let router = Arc::new(Router::new(Environment::of_process(folder.join("engine.log")))?);
+        let router = Arc::new(Router::new(Environment::of_process(home.engine_log()))?);
         let embedder = embedder::open(&configuration, &router)?;
         Ok(Arc::new(Self {
             configuration,

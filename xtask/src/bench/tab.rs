@@ -11,7 +11,7 @@ mod typist;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use ibeam_testkit::{Editor, Outcome, Sandbox};
@@ -68,18 +68,18 @@ pub fn beside_peer() -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn under_load() -> anyhow::Result<()> {
-    let (sandbox, passages) = workspace_with_engine()?;
-    // Each replay has a new server, so that none finds the last one's prompts in the cache.
-    let editor = || {
-        sandbox.ibeam(&["stop"]).succeeded();
-        Typing::new(Editor::ready(&sandbox))
-    };
-    println!("{}", Score::HEADING);
-    let mut alone = replay(&mut editor(), &passages, || true)?;
-    alone.print("Alone", None);
+/// With a new server, so that no replay finds the last one's prompts in the cache.
+fn new_editor(sandbox: &Sandbox) -> Typing {
+    sandbox.ibeam(&["stop"]).succeeded();
+    Typing::new(Editor::ready(sandbox))
+}
 
-    let (mut typing, is_typing) = (editor(), AtomicBool::new(true));
+pub fn beside_agent() -> anyhow::Result<()> {
+    let (sandbox, passages) = workspace_with_engine()?;
+    println!("{}", Score::HEADING);
+    replay(&mut new_editor(&sandbox), &passages, || true)?.print("Alone", None);
+
+    let (mut typing, is_typing) = (new_editor(&sandbox), AtomicBool::new(true));
     sandbox.ibeam(&["ask", QUESTIONS[0]]).succeeded();
     let (beside_agent, answers) = std::thread::scope(|scope| {
         let agent = scope.spawn(|| {
@@ -93,23 +93,31 @@ pub fn under_load() -> anyhow::Result<()> {
     });
     let (beside_agent, answers) = (beside_agent?, answers.ok().context("the agent failed")?);
     beside_agent.print(&format!("While the 1.7B model gives {answers} answers"), None);
-    drop(typing);
+    ensure!(beside_agent.wait(95) < MAX_P95_BESIDE_AGENT, "the agent holds Tab up");
+    ensure!(answers > 0, "Tab starved the agent");
+    Ok(())
+}
 
+pub fn while_indexing() -> anyhow::Result<()> {
+    let (sandbox, passages) = workspace_with_engine()?;
+    println!("{}", Score::HEADING);
+    let mut alone = replay(&mut new_editor(&sandbox), &passages, || true)?;
+
+    sandbox.ibeam(&["stop"]).succeeded();
     sandbox.write("linux/README", "");
     unpack_linux(&sandbox.workspace().join("linux"), std::iter::empty())?;
-    let (mut typing, mut index) = (editor(), sandbox.spawn(&["index", "--json"]));
+    let began = Instant::now();
+    let (mut typing, mut index) = (new_editor(&sandbox), sandbox.spawn(&["index", "--json"]));
     let indexing = replay(&mut typing, &passages, || matches!(index.try_wait(), Ok(None)))?;
-    let report = Outcome::of(index).succeeded().json();
+    let (report, took) = (Outcome::of(index).succeeded().json(), began.elapsed());
     ensure!(!indexing.pauses.is_empty(), "indexing ended before the first pause");
     alone.pauses.truncate(indexing.pauses.len());
-    indexing.print(&format!("While {} files are indexed", report["files"]), None);
+    indexing.print(&format!("While {} files are indexed, in {took:.0?}", report["files"]), None);
     alone.print("The same pauses, alone", None);
 
     let growth = indexing.wait(95).div_duration_f64(alone.wait(95));
     println!("\nIndexing makes p95 {growth:.2} times as long.");
     ensure!(growth <= MAX_GROWTH_WHILE_INDEXING, "indexing slows Tab by more than half");
-    ensure!(beside_agent.wait(95) < MAX_P95_BESIDE_AGENT, "the agent holds Tab up");
-    ensure!(answers > 0, "Tab starved the agent");
     Ok(())
 }
 

@@ -107,7 +107,10 @@ impl Files {
     }
 
     fn apply(&self, scanner: &mut Scanner, changes: &Changes) -> anyhow::Result<Arc<Tree>> {
-        let tree = scanner.scan(changes, &|folder| self.events.watch(folder));
+        let tree = scanner.scan(changes, &|folder| {
+            ibeam_host::priority::give_way();
+            self.events.watch(folder);
+        });
         tree.inspect_err(|_| self.distrust_events())
     }
 

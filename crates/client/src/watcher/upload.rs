@@ -151,6 +151,7 @@ fn chunk_all(
             if sender.is_closed() {
                 return;
             }
+            ibeam_host::priority::give_way();
             let (workspace, policy) = &*shared;
             let chunked = catch_unwind(AssertUnwindSafe(|| chunk(workspace, policy, &file)));
             let chunked = chunked.ok().with_context(|| {

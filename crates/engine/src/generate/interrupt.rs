@@ -7,11 +7,11 @@ use std::mem::transmute;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use ibeam_host::precedence::Precedence;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_sys_2::llama_context_params;
 
-use super::precedence::Precedence;
 use super::queue::Queue;
 use super::{Events, Priority, Role};
 

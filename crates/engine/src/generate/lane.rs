@@ -1,10 +1,10 @@
 //! One thread's work: the jobs of one queue, one at a time, with a cache of their own.
 
 use anyhow::Result;
+use ibeam_host::precedence::Precedence;
 
 use super::interrupt::Interrupt;
 use super::pacing::Costs;
-use super::precedence::Precedence;
 use super::queue::{Entry, Queue};
 use super::slots::{Interrupted, Slots};
 use super::{Event, decode};

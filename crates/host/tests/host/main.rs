@@ -1,4 +1,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod hub;
+mod priority;
 mod trickle;

@@ -61,6 +61,7 @@ impl Postings {
         }
         places.sort_unstable();
         let lists = places.chunk_by(|left, right| left.0 == right.0).map(|same| {
+            ibeam_host::priority::give_way();
             let mut list = List::default();
             for &(_, input, place) in same {
                 let (postings, numbers) = &inputs[input];

@@ -77,6 +77,7 @@ impl Segment {
         let mut postings = PostingsBuilder::default();
         let mut files = Vec::with_capacity(sources.len());
         for source in sources {
+            ibeam_host::priority::give_way();
             let mut chunks = Vec::with_capacity(source.chunks.len());
             for &SourceChunk { start_line, end_line, digest, ref text, ref names } in &source.chunks
             {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo, LOCK_VARIABLE};
+use ibeam_host::engine::{API_KEY_VARIABLE, EngineEvent, EngineInfo, LOCK_VARIABLE, lock_beside};
 use ibeam_protocol::agent::Progress;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
@@ -73,7 +73,7 @@ impl Process {
         command.envs(&environment.variables).env(API_KEY_VARIABLE, &key);
         // Where there can be no log there can be no lock either, and the engine still runs.
         if log.is_ok() {
-            command.env(LOCK_VARIABLE, environment.engine_log.with_extension("lock"));
+            command.env(LOCK_VARIABLE, lock_beside(&environment.engine_log));
         }
         for vendor in VENDORS {
             command.env_remove(vendor.key_variable);

@@ -1,8 +1,8 @@
-//! Lets Tab have the processor, whether its model is in this engine or in another.
+//! Lets Tab have the processor, whichever process the other work is in.
 //!
-//! An engine that serves Tab holds a shared lock on a file meanwhile. Other work looks at the lock
-//! between the operations of a pass, and sleeps where it is, so it loses nothing. The system frees
-//! the lock of an engine that dies.
+//! An engine that serves Tab holds a shared lock on a file meanwhile. Other work, such as another
+//! model's or indexing, looks at the lock every so often and sleeps where it is, so it loses
+//! nothing. The system frees the lock of an engine that dies.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -23,7 +23,7 @@ const PAUSE_PER_RUN: u32 = 4;
 /// A look holds the lock for an instant, so a claim may have to try again.
 const CLAIM_TRIES: usize = 20;
 
-pub(super) struct Precedence {
+pub struct Precedence {
     is_claimed_here: AtomicBool,
     /// Opened twice, since a lock belongs to the handle that took it.
     files: Option<Files>,
@@ -41,7 +41,7 @@ struct Patience {
 }
 
 /// Other work pauses while this exists.
-pub(super) struct Claim(&'static Precedence);
+pub struct Claim(&'static Precedence);
 
 impl Precedence {
     pub fn new(lock: Option<&Path>) -> Result<&'static Self> {
