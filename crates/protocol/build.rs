@@ -10,7 +10,8 @@ const FILES: [&str; 7] = [
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=proto");
-    let mut builder = tonic_prost_build::configure().build_transport(false);
+    let mut builder =
+        tonic_prost_build::configure().build_transport(false).boxed(".ibeam.agent.v1.Task.duty");
     // Transcripts store these messages as JSON, so their field names are a stored format too.
     for package in [".ibeam.chat.v1", ".ibeam.agent.v1"] {
         builder = builder

@@ -130,7 +130,7 @@ impl Prompts {
         self.merge(&MergeRequest::default())?;
         self.rewrite(&RewriteRequest::default(), Profile::Standard)?;
         for kind in [DutyKind::Plan, DutyKind::Execute, DutyKind::Review, DutyKind::Repair] {
-            let duty = Some(Duty { kind: kind.into(), ..Duty::default() });
+            let duty = Some(Box::new(Duty { kind: kind.into(), ..Duty::default() }));
             self.prompt(Task { duty, ..task.clone() })?;
         }
         [Mode::Agent, Mode::Ask, Mode::Plan]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
+use futures::FutureExt;
 use ibeam_client::{Connection, ServerAddress};
 use ibeam_host::activity::Activity;
 use ibeam_host::home::Home;
@@ -52,7 +53,7 @@ pub async fn serve(
             let found = found?;
             let LocateResponse { address, namespace, task_queue, .. } = found.clone();
             let ready = || tracing::info!("Waiting for runs of key {}", locator.key_id());
-            let until = async { drop(stopped.run_until_cancelled(moved(&locator, &found)).await) };
+            let until = stopped.run_until_cancelled(moved(&locator, &found)).map(drop);
             let place = Place { address, namespace, task_queue };
             ibeam_workflows::work(&settings, place, labour.clone(), ready, until).await?;
         }

@@ -73,7 +73,7 @@ impl Session {
             mode,
             images,
             problems,
-            duty,
+            duty: duty.map(Box::new),
         })
     }
 

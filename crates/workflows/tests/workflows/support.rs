@@ -223,7 +223,7 @@ impl Scene {
         let stop = CancellationToken::new();
         let (freezes, mut freezing) = mpsc::unbounded_channel::<Receiver<()>>();
         let stopping = stop.clone().cancelled_owned();
-        let life = async move {
+        let life = move || async move {
             let suffer = async {
                 while let Some(thaw) = freezing.recv().await {
                     let _ = thaw.recv();
@@ -235,7 +235,7 @@ impl Scene {
             }
         };
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let thread = std::thread::spawn(move || runtime().unwrap().block_on(life));
+        let thread = std::thread::spawn(move || runtime().unwrap().block_on(life()));
         Worker { stop, freezes, thread }
     }
 }
