@@ -159,8 +159,10 @@ fn start_log() {
     use tracing_subscriber::filter::{LevelFilter, Targets};
     use tracing_subscriber::prelude::*;
 
-    let log =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let log = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .log_internal_errors(false);
     ibeam_host::daemon::keep_panics_free_of_content();
     let ours = Targets::new().with_target("ibeam", LevelFilter::INFO);
     tracing_subscriber::registry().with(log).with(ours).init();
