@@ -105,10 +105,10 @@ impl Shared {
 
     fn approve(&self, run: &Run<'_>, call: &tools::Shell) -> anyhow::Result<Place> {
         let stage = self.stage(&|| run.surroundings.is_cancelled())?;
-        let (lack, is_confined) = (stage.lack.clone(), stage.outfit.is_some());
+        let (lack, is_outfitted) = (stage.lack.clone(), stage.outfit.is_some());
         drop(stage);
         ensure!(
-            !is_confined || call.unsandboxed != Some(true),
+            !is_outfitted || call.unsandboxed != Some(true),
             "no command of a background run leaves its sandbox, so nothing was run; do without, or \
              say in your answer what a person must do"
         );
@@ -210,7 +210,8 @@ impl Shared {
             let command = if is_revisit { "" } else { &job.command };
             let mut stage = self.stage(&|| false)?;
             notes.extend(stage.explain_hidden(command, &output));
-            notes.extend(hints::of_sandbox(command, &output, network, &stage.environment.withheld));
+            let (is_outfitted, withheld) = (stage.outfit.is_some(), &stage.environment.withheld);
+            notes.extend(hints::of_sandbox(command, &output, network, is_outfitted, withheld));
         } else if place == Place::Bare {
             self.explained.call_once(|| {
                 let note = "This system has no sandbox. Still, never read a file that is withheld.";

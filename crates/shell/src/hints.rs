@@ -16,6 +16,7 @@ pub(crate) fn of_sandbox(
     command: &str,
     output: &str,
     has_network: bool,
+    is_outfitted: bool,
     withheld: &[String],
 ) -> Vec<String> {
     let lower = output.to_lowercase();
@@ -28,7 +29,14 @@ pub(crate) fn of_sandbox(
                 .to_owned(),
         );
     }
-    if says(PROTECTED) {
+    if says(PROTECTED) && is_outfitted {
+        hints.push(
+            "The sandbox refuses changes outside the workspace, the home folder and /tmp, and to \
+             git's settings and hooks, ignore files and hidden files. A large installed folder, \
+             such as node_modules, can be emptied but not removed."
+                .to_owned(),
+        );
+    } else if says(PROTECTED) {
         hints.push(
             "The sandbox refuses changes outside the workspace and /tmp, and to git's settings and \
              hooks, ignore files, hook and MCP settings, and hidden files, whose folders can't be \
@@ -37,7 +45,7 @@ pub(crate) fn of_sandbox(
                 .to_owned(),
         );
     }
-    if command.contains("~/") || names(command, "$HOME") {
+    if !is_outfitted && (command.contains("~/") || names(command, "$HOME")) {
         hints
             .push("The sandbox's home folder is a temporary one, with only toolchains.".to_owned());
     }

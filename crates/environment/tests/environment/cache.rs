@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use ibeam_environment::BuildError;
@@ -129,7 +129,11 @@ fn check_takes_over_after(signal: Signal) {
     }
     let (worker, listener) = (Worker::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = listener.local_addr().unwrap().port().to_string();
-    let mut other = twin(&this_program(), &worker.folder).env("PORT", &port).spawn().unwrap();
+    let mut other = twin(&this_program(), &worker.folder)
+        .env("PORT", &port)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually(once_running(&worker, "sleep 600"));
     drop(listener);
     kill_process(Pid::from_child(&other), signal).unwrap();

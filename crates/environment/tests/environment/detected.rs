@@ -11,7 +11,7 @@ name = "sums"
 dynamic = ["version"]
 readme = "README.md"
 optional-dependencies.test = ["six==1.16.0"]
-optional-dependencies.dev = ["./not-there"]
+optional-dependencies.dev = ["six<0"]
 [dependency-groups]
 test = ["idna"]
 [tool.setuptools.dynamic]
