@@ -4,6 +4,7 @@ import { activateAgent } from "./agent";
 import { log } from "./log";
 import { Servers } from "./lsp/servers";
 import { program } from "./program";
+import { activateRuns } from "./runs";
 import { showSearch } from "./search";
 import { showStatusItem } from "./status/item";
 import { registerMenu } from "./status/menu";
@@ -25,4 +26,5 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
   );
   activateAgent(context, program);
+  activateRuns(context, program);
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { withoutIcons, withoutLinks } from "../src/plain.ts";
+import { titleOf } from "../src/runs/run.ts";
 import { summarise } from "../src/status/health.ts";
 import { expandTabs, layOutBeside } from "../src/tab/beside.ts";
 
@@ -38,4 +39,10 @@ test("the status shows the index's progress, unless Tab has worse news", () => {
   const index = { state: "indexing", message: "Indexing files", files: 0, done: 1, total: 3 };
   const note = (state) => summarise({ kind: "running", tab: { state, message: "" }, index }).note;
   assert.deepEqual(["ready", "down", "snoozed"].map(note), ["indexing 33%", "offline", "snoozed"]);
+});
+
+test("a run's title is its task's first line, cut between words and never inside a character", () => {
+  assert.equal(titleOf({ task: "\r\n Fix \u202Ethe cart\r\nIt is slow." }), "Fix  the cart");
+  assert.equal(titleOf({ task: "Round totals to cents" }, 14), "Round totals…");
+  assert.equal(titleOf({ task: "🛒🛒🛒" }, 3), "🛒…");
 });

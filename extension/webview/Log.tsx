@@ -1,10 +1,11 @@
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Item, PromptItem, State } from "../src/agent/chat/view";
 import { Markdown } from "./Markdown";
 import { ToolCall } from "./ToolCall";
 import { Welcome } from "./Welcome";
 import { post } from "./host";
-import { Icon, IconButton, SPINNER, visible } from "./parts";
+import { Icon, IconButton, Notice, SPINNER, visible } from "./parts";
+import { useFollowing } from "./useFollowing";
 
 /** Earlier items are drawn only when asked for, so that a long conversation costs no more than a short one. */
 const PAGE = 100;
@@ -62,28 +63,6 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   );
 }
 
-/** Stays at the end as the conversation grows, unless the user has scrolled up since the latest prompt. */
-function useFollowing(latestPrompt: number) {
-  const scroller = useRef<HTMLDivElement>(null);
-  const content = useRef<HTMLDivElement>(null);
-  const place = useRef({ isFollowing: true, top: 0 });
-  useLayoutEffect(() => {
-    place.current.isFollowing = true;
-    const observer = new ResizeObserver(() => {
-      if (place.current.isFollowing) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-    });
-    for (const { current } of [scroller, content]) if (current) observer.observe(current);
-    return () => observer.disconnect();
-  }, [latestPrompt]);
-  const onScroll = () => {
-    if (!scroller.current) return;
-    const { scrollTop: top, scrollHeight, clientHeight } = scroller.current;
-    const was = place.current;
-    place.current = { top, isFollowing: scrollHeight - top - clientHeight < 24 || (was.isFollowing && top >= was.top) };
-  };
-  return { scroller, content, onScroll };
-}
-
 function Entry({ item }: { item: Item }) {
   return useMemo(() => {
     switch (item.kind) {
@@ -97,15 +76,8 @@ function Entry({ item }: { item: Item }) {
         ) : null;
       case "tool":
         return <ToolCall item={item} />;
-      case "notice": {
-        const icon = item.severity === "error" || item.severity === "warning" ? item.severity : "info";
-        return (
-          <div class={`notice ${icon}`} role={icon === "error" ? "alert" : "note"}>
-            <Icon name={icon} />
-            <span>{visible(item.text)}</span>
-          </div>
-        );
-      }
+      case "notice":
+        return <Notice severity={item.severity} text={item.text} />;
     }
   }, [item]);
 }

@@ -17,6 +17,16 @@ export const IconButton = ({ icon, label, onClick }: { icon: string; label: stri
   </button>
 );
 
+export function Notice({ severity, text }: { severity: string; text: string }) {
+  const icon = severity === "error" || severity === "warning" ? severity : "info";
+  return (
+    <div class={`notice ${icon}`} role={icon === "error" ? "alert" : "note"}>
+      <Icon name={icon} />
+      <span>{visible(text)}</span>
+    </div>
+  );
+}
+
 export const Counts = ({ added, removed }: { added: number; removed: number }) => (
   <span class="counts">
     {added > 0 && <span class="added">+{added}</span>}

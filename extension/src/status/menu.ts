@@ -56,6 +56,7 @@ async function showMenu(servers: Servers): Promise<void> {
     separator,
     { label: "$(search) Search code…", command: "ibeam.search" },
     { label: "$(sync) Index again", command: "ibeam.reindex" },
+    { label: "$(run-all) Background runs", command: "ibeam.runs.show" },
     separator,
     { label: "$(output) Show log", command: "ibeam.showLog" },
     { label: "$(refresh) Restart", command: "ibeam.restart" },

@@ -2,12 +2,10 @@ import * as vscode from "vscode";
 import { log } from "../log";
 import type { Server } from "../lsp/server";
 import type { Servers } from "../lsp/servers";
-import { withoutLinks } from "../plain";
+import { offer } from "../offer";
 import { troubleOf } from "./health";
 
 const KNOWN_HOSTS = "tabHosts";
-
-type Show = (message: string, ...choices: string[]) => Thenable<string | undefined>;
 
 /** The few things that are worth a notification. Each is said once, however many folders it concerns. */
 export class Notices {
@@ -73,9 +71,4 @@ export class Notices {
       "Index It": () => server.client?.run("ibeam.index"),
     });
   }
-}
-
-async function offer(show: Show, message: string, actions: Record<string, () => unknown>): Promise<void> {
-  const choice = await show(withoutLinks(message), ...Object.keys(actions));
-  if (choice) await actions[choice]?.();
 }

@@ -1,15 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startProcess } from "./process.mjs";
 import { writeFile } from "./sandbox.mjs";
+import { codeServer } from "./tools.mjs";
 
-const version = "4.114.0";
 const vsix = fileURLToPath(new URL("../../ibeam.vsix", import.meta.url));
-
-export const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "ibeam-tools");
 
 /** Leaves the editor quiet, and keeps it from looking for updates or other extensions. */
 const quiet = {
@@ -31,23 +27,9 @@ const quiet = {
   "workbench.startupEditor": "none",
 };
 
-/** The one that `CODE_SERVER` names, or else conda-forge's, which needs `micromamba`. */
-function installed() {
-  if (process.env.CODE_SERVER) return process.env.CODE_SERVER;
-  const prefix = join(cache, `code-server-${version}`);
-  const done = join(prefix, ".installed");
-  if (!existsSync(done)) {
-    rmSync(prefix, { recursive: true, force: true });
-    const create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", prefix];
-    execFileSync("micromamba", [...create, `code-server=${version}`]);
-    writeFileSync(done, "");
-  }
-  return join(prefix, "bin", "code-server");
-}
-
 /** Installs the packaged extension in a new code-server, and starts that on loopback. */
 export async function startCodeServer(sandbox, { settings, machineSettings, asksForTrust }) {
-  const program = installed();
+  const program = codeServer();
   const data = join(sandbox.root, "data");
   writeFile(join(data, "User", "settings.json"), JSON.stringify({ ...quiet, ...settings }));
   const configureMachine = (more) =>

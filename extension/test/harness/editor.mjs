@@ -5,9 +5,10 @@ import { existsSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
-import { cache, startCodeServer } from "./code-server.mjs";
+import { startCodeServer } from "./code-server.mjs";
 import { ScriptedModel } from "./model.mjs";
 import { Sandbox } from "./sandbox.mjs";
+import { cache } from "./tools.mjs";
 import { eventually, patience } from "./wait.mjs";
 
 export { eventually };
@@ -152,9 +153,9 @@ class Editor {
     await this.page.locator(".tab.active.dirty").waitFor({ state: "detached" });
   }
 
-  /** The page inside the extension's panel. */
+  /** The extension's page that is in view. */
   get webview() {
-    return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+    return this.page.frameLocator("iframe.webview.ready:visible").frameLocator("#active-frame");
   }
 
   /** A new editor asks for no ghost text until it has been idle, or is asked outright. */

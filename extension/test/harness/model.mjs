@@ -13,6 +13,8 @@ export class ScriptedModel {
   complete = () => "";
   /** Gives a region as it should be after the next edit. */
   rewrite = (region) => region;
+  /** A reply for each chat request that has none queued, as agents that work at once need. */
+  otherwise;
 
   #replies = [];
   #server = createServer((request, response) => {
@@ -71,7 +73,7 @@ export class ScriptedModel {
 
   async #chat(body, send) {
     const step = this.chats.push(body);
-    const next = this.#replies.shift();
+    const next = this.#replies.shift() ?? this.otherwise;
     if (next === undefined) throw new Error("the script has no more replies");
     const reply = typeof next === "function" ? await next(body) : next;
     const { text = "", calls = [], until } = typeof reply === "string" ? { text: reply } : reply;

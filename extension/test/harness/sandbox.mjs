@@ -43,6 +43,11 @@ export class Sandbox {
     git("-c", "user.name=Tester", "-c", "user.email=t@example.com", "commit", "--allow-empty", "-m", folder);
   }
 
+  /** What git prints in the workspace. */
+  git(...args) {
+    return execFileSync("git", args, { cwd: this.workspace, env: this.env, encoding: "utf8" });
+  }
+
   read(path) {
     return readFileSync(join(this.workspace, path), "utf8");
   }

@@ -1,9 +1,9 @@
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import type { Link } from "../link";
-import { isWithin, realPath, toUri } from "../places";
+import { openWithin, realPath } from "../places";
 import { bestMatches, mentioned } from "./mentions";
 
 const MOST_OFFERED = 12;
@@ -48,15 +48,10 @@ export class Files {
   }
 
   /** Opens a place that the model named, if it is in the workspace. Models often give only a path's end. */
-  async open(cwd: string, path: string, line = 1): Promise<void> {
+  async open(cwd: string, path: string, line?: number): Promise<void> {
     const { root, files } = await this.of(cwd);
     const full = files.has(path) ? path : ([...files].find((file) => file.endsWith(`/${path}`)) ?? path);
-    const real = realPath(resolve(root, full));
-    if (!isWithin(realPath(root), real)) throw new Error(`${path} is outside the workspace, so it was not opened.`);
-    const document = await vscode.workspace.openTextDocument(toUri(real)).then(undefined, () => {
-      throw new Error(`There is no text file ${path} in the workspace.`);
-    });
-    await vscode.window.showTextDocument(document, { selection: new vscode.Range(line - 1, 0, line - 1, 0) });
+    await openWithin(root, full, line);
   }
 
   private of(cwd: string) {

@@ -7,9 +7,16 @@ const image = z.strictObject({
   mimeType: z.enum(IMAGE_TYPES),
   data: z.string().check(z.maxLength(2 * MOST_IMAGE_BYTES)),
 });
-const ordinal = z.int().check(z.positive());
-const message = <Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) =>
+export const ordinal = z.int().check(z.positive());
+export const message = <Type extends string, Shape extends z.core.$ZodLooseShape>(type: Type, shape: Shape) =>
   z.strictObject({ type: z.literal(type), ...shape });
+
+/** What the links and code blocks in a model's text ask for. */
+export const fromMarkdown = [
+  message("open", { path: text, line: z.optional(ordinal) }),
+  message("browse", { url: z.url({ protocol: /^https?$/ }) }),
+  message("copy", { text }),
+] as const;
 
 export const fromPage = z.discriminatedUnion("type", [
   message("ready", {}),
@@ -18,9 +25,7 @@ export const fromPage = z.discriminatedUnion("type", [
   message("answer", { question: ordinal, option: text }),
   message("set", { id: text, value: text }),
   message("find", { query: text }),
-  message("open", { path: text, line: z.optional(ordinal) }),
-  message("browse", { url: z.url({ protocol: /^https?$/ }) }),
-  message("copy", { text }),
+  ...fromMarkdown,
   message("insert", { text }),
   message("restore", { checkpoint: ordinal }),
   message("redo", {}),

@@ -1,5 +1,5 @@
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { loadPage } from "../../page";
 import { label } from "../places";
 import { totals } from "../review/hunks";
 import type { Pending } from "../review/pending";
@@ -29,8 +29,7 @@ export class Panel implements vscode.WebviewViewProvider {
 
   resolveWebviewView(view: vscode.WebviewView): void {
     this.view = view;
-    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.assets] };
-    view.webview.html = this.html(view.webview);
+    loadPage(view.webview, this.assets, "webview");
     view.webview.onDidReceiveMessage((raw) => {
       const { data: message } = fromPage.safeParse(raw);
       if (message?.type === "ready") this.greet();
@@ -96,22 +95,5 @@ export class Panel implements vscode.WebviewViewProvider {
     void vscode.window
       .showInformationMessage("ibeam's agent is waiting for your permission.", "Show")
       .then((choice) => choice && this.focus());
-  }
-
-  private html(webview: vscode.Webview): string {
-    const nonce = randomUUID();
-    const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.assets, name)).toString();
-    const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}; base-uri 'none'; form-action 'none'`;
-    return `<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${policy}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>ibeam</title>
-<link rel="stylesheet" href="${asset("webview.css")}">
-</head>
-<body><script nonce="${nonce}" src="${asset("webview.js")}"></script></body>
-</html>`;
   }
 }
