@@ -38,6 +38,7 @@ impl Machine {
     }
 
     fn spawn(&self) -> Child {
+        std::fs::create_dir_all(self.home().server().join("run")).unwrap();
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", "local::supervisor", "--ignored"]).env_clear();
         command.env(HOME_VARIABLE, self.0.path().join("ibeam"));
