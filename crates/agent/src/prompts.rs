@@ -22,7 +22,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 13] = built_in!(
+const BUILT_IN: [(&str, &str); 14] = built_in!(
     "system.j2",
     "task.j2",
     "duty.j2",
@@ -35,7 +35,8 @@ const BUILT_IN: [(&str, &str); 13] = built_in!(
     "small_rewrite.j2",
     "small_append.j2",
     "small_create.j2",
-    "small_answer.j2"
+    "small_answer.j2",
+    "small_review.j2"
 );
 
 const FORMATS: [(&str, &str); 11] = built_in!(

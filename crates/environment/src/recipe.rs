@@ -108,10 +108,6 @@ impl Recipe {
         let texts = this.install.iter().flat_map(|step| &step.commands).map(|it| &it.text);
         this.words.extend(texts.flat_map(|text| declared::words(text)).map(str::to_owned));
         this.leftovers.extend(LEFTOVERS.iter().map(|pattern| pattern.as_bytes().to_vec()));
-        if this.checks.is_empty() {
-            this.notices
-                .push("No tests were found, so the project has no checks of its own.".into());
-        }
         Ok(this)
     }
 

@@ -6,6 +6,7 @@
 
 mod blocks;
 mod candidates;
+mod duties;
 mod region;
 
 use std::collections::HashSet;
@@ -13,7 +14,7 @@ use std::collections::HashSet;
 use async_stream::try_stream;
 use futures::{StreamExt, stream};
 use ibeam_models::{ChatEvent, ChatRequest, Finish, Route};
-use ibeam_protocol::agent::{Mode, Task, record};
+use ibeam_protocol::agent::{DutyKind, Mode, Task, record};
 use ibeam_protocol::chat::{ToolResult, Usage};
 use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, listed_hits, numbered_lines};
 use serde_json::json;
@@ -41,6 +42,10 @@ pub(super) fn next_reply(
 ) -> Result<Events, AgentError> {
     let Progress { task, last_call, tried } = progress(history).ok_or(AgentError::NoTask)?;
     let model = SmallModel { route, prompts, task: &task, tried };
+    let duty = |kind| task.duty.as_ref().filter(|duty| duty.kind() == kind);
+    if let Some(duty) = duty(DutyKind::Review) {
+        return model.review(&duty.diff);
+    }
     match last_call {
         // Starting the model has given the index time, and this profile has no other way to look.
         None if task.hits_are_partial => {
@@ -48,6 +53,7 @@ pub(super) fn next_reply(
             Ok(reply(ChatEvent::Call(search.to_call())))
         }
         Some((Tool::SearchCode { .. }, failure)) => Err(AgentError::NoSearch(failure.text.clone())),
+        _ if duty(DutyKind::Plan).is_some() => model.plan(),
         _ if read_only || task.mode() != Mode::Agent => model.answer(),
         Some((Tool::ReadFile { path, .. }, read)) if !read.is_error => {
             let region: String =
@@ -118,12 +124,15 @@ struct SmallModel<'a> {
 }
 
 impl SmallModel<'_> {
-    fn choose(&self) -> Result<Events, AgentError> {
+    /// The likeliest place in each of the files that the model may pick from.
+    fn offered(&self) -> Result<Vec<Candidate>, AgentError> {
         let (mut files, mut paths) = (candidates(self.task), HashSet::new());
         files.retain(|file| paths.len() < FILES_OFFERED && paths.insert(file.path.clone()));
-        if files.is_empty() {
-            return Err(beyond("No file matches the task"));
-        }
+        if files.is_empty() { Err(beyond("No file matches the task")) } else { Ok(files) }
+    }
+
+    fn choose(&self) -> Result<Events, AgentError> {
+        let files = self.offered()?;
         let listed = files.iter().map(|it| json!({ "path": it.path, "preview": it.preview }));
         let choices = files.iter().map(|file| json!({ "path": file.path }));
         let mut request =

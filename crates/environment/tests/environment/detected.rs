@@ -101,7 +101,6 @@ fn a_project_with_nothing_to_install_runs_no_install() {
     let package = r#"{"dependencies": {}, "scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
     let untested = worker.build(&[("package.json", package), ("pyproject.toml", "[tool.ruff]")]);
     assert!(untested.environment.checks.is_empty());
-    has(untested.notices(), "No tests were found");
     assert_eq!(untested.agent("touch ~/a && echo fine"), "fine");
 
     let layouts: [(Files<'_>, _); 3] = [

@@ -15,7 +15,8 @@ pub fn with_messages_unpacked(sent: &[u8]) -> Vec<u8> {
     let mut clear = sent.to_vec();
     for start in (0..sent.len()).filter(|&start| sent[start..].starts_with(&ZSTD_MAGIC)) {
         let mut message = zstd::Decoder::new(&sent[start..]).unwrap().single_frame();
-        std::io::copy(&mut message, &mut clear).unwrap();
+        // Those four bytes can also stand in something else, such as a program.
+        let _ = std::io::copy(&mut message, &mut clear);
     }
     clear
 }

@@ -18,6 +18,13 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub(super) fn place(&self) -> String {
+        match self.lines {
+            Some((start, end)) => format!("{}:{start}-{end}", self.path),
+            None => format!("{}, a new file", self.path),
+        }
+    }
+
     /// A new file is read too: search may have missed it, and it must not be overwritten unread.
     pub(super) fn read(self) -> Tool {
         let (start_line, end_line) = self.lines.unzip();

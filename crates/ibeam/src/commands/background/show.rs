@@ -44,6 +44,9 @@ impl Invocation {
             return terminal.remark(&format!("\n`ibeam bg wait {id}` fetches the branch."));
         }
         status.prepared.iter().flat_map(|it| &it.notices).for_each(|notice| row("note", notice));
+        if status.prepared.as_ref().is_some_and(|it| it.checks.is_empty()) {
+            row("note", "No tests were found, so none will be run. `bg start --check` names one.");
+        }
         if let Some(plan) = plan_of(status) {
             terminal.print_heading(&format!("\nPlan {}", status.round));
             terminal.print(plan);

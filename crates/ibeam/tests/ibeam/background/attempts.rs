@@ -95,3 +95,21 @@ fn findings_go_back_for_a_bounded_number_of_repairs_and_failing_checks_fail_the_
     wait(user, &idle).failed_with("no file was changed");
     assert_eq!(user.run_status(&idle)["branch"], Value::Null);
 }
+
+#[test]
+fn a_small_model_has_its_plan_made_for_it_and_is_shown_the_diff_to_review() {
+    let model = ScriptedModel::with(|request| match request["messages"].to_string() {
+        asked if asked.contains("must be edited") => say(r#"{"path": "limits.py"}"#),
+        asked if asked.contains("+    return 20") => say("Yes, it returns 20."),
+        asked if asked.contains("+    return 15") => say("No, that is 15."),
+        asked if asked.contains("return 15") => say(" page_limit():\n    return 20"),
+        _ => say(" page_limit():\n    return 15"),
+    });
+    let team = team(&format!("{}profile = \"small\"", model.deployment("small")));
+    let (user, _worker) = (&team.user, team.worker());
+    user.write("limits.py", "def page_limit():\n    return 10\n");
+    let id = user.start_run(&["--yes", "make page_limit return 20"]);
+    assert_has(&wait(user, &id).succeeded().stdout, "approved:\n\n> Yes, it returns 20.");
+    assert_eq!(user.delivered(&id, "limits.py"), "def page_limit():\n    return 20\n");
+    assert_has(user.run_status(&id)["plan"].as_str().unwrap(), "most likely limits.py:1-2.");
+}
