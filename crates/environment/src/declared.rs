@@ -43,6 +43,9 @@ impl Declared {
         this.notices
             .extend(others.iter().map(|other| format!("{other} is not used, as {file} is.")));
         this.read_scripts(root);
+        if file != CURSOR {
+            devcontainer::add_usual_places(&mut this);
+        }
         if let Some(name) = SYSTEM_INSTALLERS.iter().find(|name| this.words.contains(**name)) {
             this.notices.push(format!(
                 "{file}: system packages can't be installed, so `{name}` is skipped. Install them on \

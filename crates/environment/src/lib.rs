@@ -157,11 +157,14 @@ impl Environment {
         let task = self.shell.launch(&script, false, Some(CHECK_LIMIT))?;
         let ending = running::wait(&task, is_cancelled);
         task.stop();
+        let account = ending.map(|ending| running::account(&task, ending));
+        let hidden = self.shell.explain_hidden(command, account.as_deref().unwrap_or_default());
         self.shell.mend();
         before.tidy()?;
-        let ending = ending.ok_or_else(|| anyhow!("the check was cancelled"))?;
-        let output = self.secrets.conceal(&running::account(&task, ending));
-        Ok(Checked { passed: ending == Ending::Exited(0), output })
+        let mut output = account.ok_or_else(|| anyhow!("the check was cancelled"))?;
+        let passed = ending == Some(Ending::Exited(0));
+        output.extend(hidden.iter().filter(|_| !passed).map(|note| format!("\n[{note}]")));
+        Ok(Checked { passed, output: self.secrets.conceal(&output) })
     }
 
     /// For the model: what is installed and running, and the credentials' names.
@@ -187,7 +190,13 @@ impl<'a> Build<'a> {
     }
 
     fn finish(self) -> Result<Environment, BuildError> {
-        let (entry, was_cached) = self.installed()?;
+        let (entry, was_cached) = self.installed().map_err(|mut error| {
+            // They often hold the cause, such as a credential or a program that is missing.
+            if let BuildError::Failed { output, .. } = &mut error {
+                output.extend(self.recipe.notices.iter().map(|notice| format!("\n[{notice}]")));
+            }
+            error
+        })?;
         let mut notices = self.recipe.notices.clone();
         notices.extend(secrets::notices(self.site.credentials));
         notices.extend(entry.iter().flat_map(|it| it.record.notices.clone()));

@@ -15,6 +15,9 @@ use crate::project::Project;
 /// Where an install may make a virtual environment of its own.
 pub(crate) const OWN_VENVS: &[&str] = &[".venv", "venv", "env"];
 const PYTHON_INSTALLERS: &[&str] = &["pip", "pip3", "poetry", "uv", "pdm", "pipenv", "flit"];
+/// Beside one of those, these install the project's own dependencies, and not only some tool.
+const OWN_PYTHON: &[&str] =
+    &[".", "-e", "--editable", "-r", "--requirement", "poetry", "uv", "pdm", "pipenv", "flit"];
 const MAX_NAMED: usize = 8;
 
 /// What ordinary commands leave in a project of any kind, as git's patterns.
@@ -100,7 +103,9 @@ impl Recipe {
         let parts = detect::parts(project, &mut this.notices)?;
         let needs_venv =
             parts.iter().any(|part| part.kind == Kind::Python && this.takes_install_of(part));
-        parts.into_iter().for_each(|part| this.add(part, installs_python));
+        let names_own =
+            this.mentions(OWN_PYTHON) || this.words.iter().any(|it| it.starts_with(".["));
+        parts.into_iter().for_each(|part| this.add(part, installs_python && names_own));
         if (installs_python || needs_venv) && program("python3").is_some() {
             this.add_venv();
         }
@@ -120,11 +125,11 @@ impl Recipe {
         !part.install.is_empty() && (self.file.is_none() || part.check.is_some())
     }
 
-    fn add(&mut self, part: Part, installs_python: bool) {
+    fn add(&mut self, part: Part, installs_own_python: bool) {
         let is_declared = self.file.is_some();
         let install = match part.kind {
             _ if !self.takes_install_of(&part) => Vec::new(),
-            Kind::Python if installs_python => {
+            Kind::Python if installs_own_python => {
                 let text =
                     in_own_venv("python3 -c 'import pytest' || python3 -m pip install pytest");
                 let is_used = part.check.as_ref().is_some_and(|check| check.contains("pytest"));

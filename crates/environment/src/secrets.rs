@@ -8,7 +8,10 @@ use std::path::Path;
 use anyhow::ensure;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use ibeam_host::passwords_in;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::recipe::quoted;
 
 /// A shorter value would be found in any text.
 const SHORTEST_VALUE: usize = 4;
@@ -27,7 +30,8 @@ pub struct Secrets {
 impl Secrets {
     pub fn new(credentials: &BTreeMap<String, String>) -> Self {
         let named = credentials.iter().flat_map(|(name, value)| {
-            spellings(value.trim()).into_iter().map(move |spelling| (spelling, name.clone()))
+            let values = passwords_in(value.trim()).chain([value.trim().to_owned()]);
+            values.flat_map(|it| spellings(&it)).map(move |spelling| (spelling, name.clone()))
         });
         let mut spellings: Vec<_> = named.collect();
         spellings.sort_by(|(left, _), (right, _)| (right.len(), right).cmp(&(left.len(), left)));
@@ -71,8 +75,9 @@ fn spellings(value: &str) -> Vec<String> {
     // The first and last lines of a key are those of every key.
     let lines = value.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
     let in_json = serde_json::Value::from(value).to_string();
-    let escaped =
-        [in_json[1..in_json.len() - 1].to_owned(), utf8_percent_encode(value, IN_URLS).collect()];
+    let in_url = utf8_percent_encode(value, IN_URLS).collect();
+    let in_shell = Some(quoted(value)).filter(|word| !word.contains(value)).unwrap_or_default();
+    let escaped = [in_json[1..in_json.len() - 1].to_owned(), in_url, in_shell];
     // Where it begins in a longer text, as in `user:password`, decides how base64 spells it.
     let in_base64 = (0..3_usize).map(|before| {
         let encoded = STANDARD_NO_PAD.encode(" ".repeat(before) + value);
@@ -129,6 +134,17 @@ mod tests {
                 assert_eq!(secrets.find(secrets.conceal(&spelled).as_bytes()), None);
             }
         }
+    }
+
+    #[test]
+    fn a_urls_password_is_found_by_itself_and_a_value_as_a_shell_spells_it() {
+        let conceal = |value: &str, text: &str| {
+            Secrets::new(&[("DB".to_owned(), value.to_owned())].into()).conceal(text)
+        };
+        let url = "postgres://shop:quince%20jelly@db/shop";
+        assert_eq!(conceal(url, "password=quince jelly"), "password=<hidden:DB>");
+        assert_eq!(conceal("postgres://a:postgres@db", "postgres is down"), "postgres is down");
+        assert_eq!(conceal("it's $5 a jar", &quoted("it's $5 a jar")), "<hidden:DB>");
     }
 
     #[test]

@@ -8,7 +8,10 @@ pub mod engine;
 pub mod files;
 pub mod home;
 pub mod hub;
+mod passwords;
 pub mod precedence;
 pub mod priority;
 pub mod settings;
 pub mod socket;
+
+pub use passwords::passwords_in;

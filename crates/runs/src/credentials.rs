@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
 use ibeam_host::home::variable;
+use ibeam_host::passwords_in;
 use serde::{Deserialize, Serialize};
 
 /// By name. It has no `Debug`, so it is never logged.
@@ -31,15 +32,21 @@ impl Credentials {
         names.iter().map(read).collect::<anyhow::Result<_>>().map(Self)
     }
 
+    /// The values, and the passwords of those that are URLs.
+    pub fn secrets(&self) -> Vec<String> {
+        self.0.values().flat_map(|value| passwords_in(value).chain([value.clone()])).collect()
+    }
+
     pub fn scrub(&self, text: &mut String) {
         let mut longest_first = Vec::from_iter(&self.0);
         longest_first.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         for (name, value) in longest_first {
             // A file is shown with a number before each line, which parts a key's lines.
             let lines = value.lines().filter(|line| line.len() >= Self::MIN_BYTES);
-            for piece in [value.as_str()].into_iter().chain(lines) {
-                if text.contains(piece) {
-                    *text = text.replace(piece, &format!("[the value of {name}]"));
+            let pieces = [value.as_str()].into_iter().chain(lines).map(str::to_owned);
+            for piece in pieces.chain(passwords_in(value)) {
+                if text.contains(&piece) {
+                    *text = text.replace(&piece, &format!("[the value of {name}]"));
                 }
             }
         }

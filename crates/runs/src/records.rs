@@ -95,6 +95,9 @@ pub struct Review {
     pub tree: String,
     pub changed_lines: u64,
     pub checks: Vec<Check>,
+    /// Then it is the only check, and the same files may yet pass.
+    #[serde(default)]
+    pub install_failed: bool,
     pub verdict: Verdict,
     /// In the reviewer's words.
     pub text: String,

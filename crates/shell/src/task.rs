@@ -61,6 +61,12 @@ impl Shell {
         stage.map(|mut stage| stage.check(Suspect::Command)).unwrap_or_default()
     }
 
+    /// A sentence for each hidden file that was opened since the last task began, or that it names.
+    pub fn explain_hidden(&self, command: &str, output: &str) -> Vec<String> {
+        let stage = self.0.stage.get();
+        stage.map(|stage| stage.lock().explain_hidden(command, output)).unwrap_or_default()
+    }
+
     /// The TCP ports on which commands without the network are listening.
     pub fn ports(&self) -> BTreeSet<u16> {
         self.0.stage.get().map(|stage| stage.lock().ports()).unwrap_or_default()

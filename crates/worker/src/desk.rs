@@ -1,5 +1,6 @@
 //! Where one agent works: a checkout of its own, with its sandbox. Dropping it ends its processes.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -107,8 +108,10 @@ impl Desk {
             let Some(environment) = desk.environment() else { return Ok(Vec::new()) };
             let run = |command: String| {
                 let began = std::time::Instant::now();
-                let mut checked = environment.check(&command, &|| shift.halt.is_cancelled())?;
+                let checked = environment.check(&command, &|| shift.halt.is_cancelled());
+                // First, since a check that was stopped is no fault.
                 shift.ensure_going()?;
+                let mut checked = checked?;
                 desk.ensure_intact()?;
                 shift.assignment.credentials.scrub(&mut checked.output);
                 let word = if checked.passed { "passes" } else { "fails" };
@@ -123,6 +126,7 @@ impl Desk {
 
     /// The tree of its files, less ignored and hidden ones and inner repositories. Blocks.
     pub fn snapshot(&self) -> anyhow::Result<String> {
+        self.forget_newly_ignored()?;
         let policy = self.session.project.workspace().policy();
         let untracked = self.git.bytes(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let mut wanted = b".\0".to_vec();
@@ -140,6 +144,27 @@ impl Desk {
         let tree = self.git.text(&["write-tree"])?;
         self.ensure_intact()?;
         Ok(tree)
+    }
+
+    /// An earlier checkpoint took them in, though to the agent's git they were never tracked.
+    fn forget_newly_ignored(&self) -> anyhow::Result<()> {
+        let ignored = self.git.bytes(&["ls-files", "-z", "-c", "-i", "--exclude-standard"])?;
+        if ignored.is_empty() {
+            return Ok(());
+        }
+        let base = &self.repository.base_tree;
+        let added = self.git.bytes(&[
+            "diff-index",
+            "-z",
+            "--cached",
+            "--name-only",
+            "--diff-filter=A",
+            base,
+        ])?;
+        let added: HashSet<_> = added.split_inclusive(|&byte| byte == 0).collect();
+        let both = ignored.split_inclusive(|&byte| byte == 0).filter(|path| added.contains(path));
+        let paths = Vec::from_iter(both).concat();
+        self.git.given(&paths, &["update-index", "--force-remove", "-z", "--stdin"]).map(drop)
     }
 
     /// Makes its files those of `tree`, which the repository must have. Ignored ones stay.

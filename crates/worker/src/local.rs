@@ -8,6 +8,7 @@ use anyhow::Context;
 use ibeam_client::{SERVER_VARIABLE, ServerAddress, TOKEN_VARIABLE, root_key, workers_folder};
 use ibeam_host::activity::Activity;
 use ibeam_host::daemon::{Daemon, fingerprint};
+use ibeam_host::files::{write_error, write_private};
 use ibeam_host::home::Home;
 use ibeam_runs::Credentials;
 use ibeam_shell::has_secret_name;
@@ -21,8 +22,9 @@ const IDLE_LIMIT: Duration = Duration::from_mins(15);
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
 
 /// Starts it, or replaces an outdated one, if need be. `one_runs` are credentials that other runs'
-/// commands must not inherit.
+/// commands must not inherit, from this worker or a later one.
 pub async fn start(home: &Home, server: &ServerAddress, one_runs: &[String]) -> anyhow::Result<()> {
+    let one_runs = with_earlier_names(home, one_runs)?;
     let (settings, key_id) = (home.settings()?.background, root_key(home)?.id());
     let credentials = settings.credentials.iter().map(String::as_str);
     let variables = [SERVER_VARIABLE, TOKEN_VARIABLE].into_iter().chain(credentials);
@@ -35,6 +37,16 @@ pub async fn start(home: &Home, server: &ServerAddress, one_runs: &[String]) -> 
     daemon.connect_withholding(home, &[COMMAND.into()], &withheld).await?;
     daemon.retire_outdated();
     Ok(())
+}
+
+/// Each is remembered as an empty file.
+fn with_earlier_names(home: &Home, names: &[String]) -> anyhow::Result<Vec<String>> {
+    let folder = home.client().join("credential-names");
+    for path in names.iter().map(|name| folder.join(name)) {
+        write_private(&path, b"").map_err(|error| write_error(&path, &error))?;
+    }
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    Ok(files.filter_map(|file| file.file_name().into_string().ok()).collect())
 }
 
 /// Keeps `ibeam worker --supervised` running, until that ends of its own accord.

@@ -117,13 +117,9 @@ impl Repository {
         Ok(numbers.filter_map(|number| number.parse::<u64>().ok()).sum())
     }
 
-    /// The changed files, one a line, that hold any of `texts`. Blocks.
-    pub fn files_gaining<'a>(
-        &self,
-        tree: &str,
-        texts: impl Iterator<Item = &'a String>,
-    ) -> anyhow::Result<String> {
-        let (texts, mut found) = (Vec::from_iter(texts), String::new());
+    /// The changed files, one a line, that hold any of `texts` more often than they did. Blocks.
+    pub fn files_gaining(&self, tree: &str, texts: &[String]) -> anyhow::Result<String> {
+        let mut found = String::new();
         if texts.is_empty() {
             return Ok(found);
         }
@@ -131,9 +127,12 @@ impl Repository {
             self.git.text(&["diff-tree", "-r", "--diff-filter=d", &self.base_tree, tree])?;
         for (change, path) in changes.lines().filter_map(|line| line.split_once('\t')) {
             // Its modes, then its old object and its new one.
-            let object = change.split(' ').nth(3).unwrap_or_default();
-            let content = self.git.text(&["cat-file", "blob", object]).unwrap_or_default();
-            if texts.iter().any(|text| content.contains(text.trim_end())) {
+            let [old, new] = [2, 3].map(|field| {
+                let object = change.split(' ').nth(field).unwrap_or_default();
+                self.git.text(&["cat-file", "blob", object]).unwrap_or_default()
+            });
+            let mut texts = texts.iter().map(|text| text.trim_end());
+            if texts.any(|text| new.matches(text).count() > old.matches(text).count()) {
                 found += &format!("{path}\n");
             }
         }

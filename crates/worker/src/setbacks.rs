@@ -20,6 +20,7 @@ const LONGEST_GAP: Duration = Duration::from_mins(30);
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 const INSTALL_TRIES: usize = 3;
 const INSTALL_PAUSE: Duration = Duration::from_secs(2);
+const INSTALLS: &str = "installs";
 const FAILURES: &str = "work/failures";
 
 /// Trying again would not help.
@@ -43,6 +44,10 @@ fn unbroken_until(now: u64, tries: &[u64]) -> Duration {
     gap(tries.iter().rev().fold(now, back), now)
 }
 
+fn folder_of(kind: Setback) -> &'static str {
+    if kind == Setback::Outage { "outages" } else { "faults" }
+}
+
 impl Shift {
     pub async fn has_failed(&self) -> anyhow::Result<bool> {
         Ok(self.run().list(FAILURES).await?.contains(&name_of(self.job)))
@@ -50,12 +55,15 @@ impl Shift {
 
     /// When this job met each of its outages, or its faults, oldest first.
     pub async fn earlier(&self, kind: Setback) -> anyhow::Result<Vec<u64>> {
+        self.times_of(folder_of(kind)).await
+    }
+
+    async fn times_of(&self, kind: &str) -> anyhow::Result<Vec<u64>> {
         let marks = self.run().list(&self.marks(kind)).await?;
         Ok(marks.iter().filter_map(|mark| mark.split_once('-')?.0.parse().ok()).collect())
     }
 
-    fn marks(&self, kind: Setback) -> String {
-        let kind = if kind == Setback::Outage { "outages" } else { "faults" };
+    fn marks(&self, kind: &str) -> String {
         format!("{}/{kind}/{}", names::WORK, name_of(self.job))
     }
 
@@ -81,17 +89,20 @@ impl Shift {
             _ if may_pass(&error) => Setback::Outage,
             _ => Setback::Fault,
         };
-        let (earlier, now) = (self.earlier(kind).await?, unix_millis());
+        let is_install = matches!(build, Some(BuildError::Failed { .. }));
+        let folder = if is_install { INSTALLS } else { folder_of(kind) };
+        let (earlier, now) = (self.times_of(folder).await?, unix_millis());
         let lasted = unbroken_until(now, &earlier);
-        let is_hopeless = match kind {
-            Setback::Outage => lasted > LONGEST_OUTAGE,
-            _ => earlier.len() + 1 >= MAX_FAULTS,
+        // Giving a conclusion up would throw all the finished work away.
+        let is_hopeless = match kind == Setback::Outage || self.job == Job::Conclude {
+            true => lasted > LONGEST_OUTAGE,
+            false => earlier.len() + 1 >= MAX_FAULTS,
         };
         if is_hopeless {
             return self.give_up(cause).await;
         }
         self.narrator().say(&format!("This will be tried again: {cause}"));
-        self.run().create(&format!("{}/{now}-{}", self.marks(kind), random_name()?), &()).await?;
+        self.run().create(&format!("{}/{now}-{}", self.marks(folder), random_name()?), &()).await?;
         let least = if build.is_some() { INSTALL_PAUSE } else { Duration::ZERO };
         let pause = (lasted / 10).clamp(least, LONGEST_PAUSE);
         let _ = tokio::time::timeout(pause, self.halt.cancelled()).await;
@@ -102,7 +113,7 @@ impl Shift {
     /// has succeeded before, on the same files.
     pub async fn doubts_install(&self) -> anyhow::Result<bool> {
         Ok(matches!(self.job, Job::Execute { .. } | Job::Repair { .. })
-            || self.earlier(Setback::Outage).await?.len() + 1 < INSTALL_TRIES)
+            || self.times_of(INSTALLS).await?.len() + 1 < INSTALL_TRIES)
     }
 
     async fn give_up(&self, mut cause: String) -> anyhow::Result<Report> {

@@ -14,6 +14,7 @@ use crate::recipe::{Command, quoted};
 use crate::secrets::is_variable_name;
 
 const INSTALL: [&str; 3] = ["onCreateCommand", "updateContentCommand", "postCreateCommand"];
+const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/opt", "/etc", "/lib"];
 const START: [&str; 2] = ["postStartCommand", "postAttachCommand"];
 
 /// The last three lines matter only to an editor, or to a container that lasts.
@@ -65,14 +66,24 @@ pub(super) fn read(
         reader.declared.start.extend((!step.is_empty()).then_some(step));
     }
     let mut declared = reader.declared;
-    let commands = declared.install.iter().chain(&declared.start).flatten();
-    let paths = commands.flat_map(|command| words(&command.text)).map(Path::new);
-    declared.aliases.extend(paths.filter_map(usual_place).map(|it| it.display().to_string()));
-    declared.aliases.dedup();
+    add_usual_places(&mut declared);
     declared.ports.extend(document.list("forwardPorts")?.iter().filter_map(port));
     let wanted = document.get("secrets").into_iter().flat_map(fields).map(|(name, _)| name);
     declared.unset.extend(wanted.filter(|name| !known.contains_key(*name)).map(str::to_owned));
     Ok(declared)
+}
+
+/// Wherever below `/workspaces` its commands, scripts and variables expect the project.
+pub(super) fn add_usual_places(declared: &mut Declared) {
+    let commands = declared.install.iter().chain(&declared.start).flatten();
+    let of_variables = declared.variables.values().flat_map(|value| value.split(':'));
+    let of_scripts = declared.words.iter().map(String::as_str);
+    let paths = commands.flat_map(|it| words(&it.text)).chain(of_scripts).chain(of_variables);
+    for place in paths.map(Path::new).filter_map(usual_place).map(|it| it.display().to_string()) {
+        if !declared.aliases.contains(&place) {
+            declared.aliases.push(place);
+        }
+    }
 }
 
 /// The `/workspaces/NAME` that a path lies in.
@@ -97,6 +108,14 @@ impl Reader<'_> {
         // The sandbox's own folders are below these.
         let is_free = !["/run", "/proc", "/dev"].iter().any(|it| project.starts_with(it));
         if project.is_absolute() && project.parent().is_some() && is_plain && is_free {
+            if SYSTEM_FOLDERS.iter().any(|it| project.starts_with(it)) {
+                self.declared.notices.push(format!(
+                    "{}: the project can't be put at {}, among the machine's own files. Have \
+                     commands use relative paths.",
+                    self.declared.file,
+                    project.display()
+                ));
+            }
             self.declared.aliases.push(project.display().to_string());
             self.folder = folder.strip_prefix(project)?.display().to_string();
         }

@@ -30,8 +30,11 @@ impl Pyproject {
         !is_refused && signs.iter().any(|keys| self.at(keys).is_some())
     }
 
-    pub fn names_its_builder(&self) -> bool {
-        self.is_package() && self.at(&["build-system"]).is_some()
+    /// Poetry names itself in applications too.
+    pub fn is_surely_package(&self) -> bool {
+        let builder = self.at(&["build-system", "build-backend"]).and_then(Value::as_str);
+        let is_poetry = builder.is_some_and(|name| name.starts_with("poetry"));
+        self.is_package() && self.at(&["build-system"]).is_some() && !is_poetry
     }
 
     pub fn has_extra(&self, name: &str) -> bool {
@@ -78,13 +81,30 @@ fn strings(list: Option<&Value>) -> Vec<String> {
 /// Those that come from an index, as pip spells them.
 fn of_poetry(table: Option<&Value>) -> Vec<String> {
     let packages = table.and_then(Value::as_table).into_iter().flatten();
-    let packages = packages.filter(|(name, _)| *name != "python").filter_map(|(name, about)| {
-        let version = about.as_str().or_else(|| about.get("version")?.as_str())?;
-        let extras = strings(about.get("extras")).join(",");
-        let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
-        Some(format!("{name}{extras}{}", range_of_poetry(version.trim())))
+    let packages = packages.filter(|(name, _)| *name != "python").flat_map(|(name, about)| {
+        let alternatives = about.as_array().map_or(std::slice::from_ref(about), Vec::as_slice);
+        alternatives.iter().filter_map(move |about| requirement_of_poetry(name, about))
     });
     packages.collect()
+}
+
+fn requirement_of_poetry(name: &str, about: &Value) -> Option<String> {
+    let text = |key: &str| about.get(key).and_then(Value::as_str);
+    let is_optional = about.get("optional") == Some(&Value::Boolean(true));
+    let version = about.as_str().or(text("version")).filter(|_| !is_optional)?;
+    let extras = strings(about.get("extras")).join(",");
+    let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
+
+    let mut markers = Vec::from_iter(text("markers").map(|markers| format!("({markers})")));
+    markers.extend(text("platform").map(|platform| format!("sys_platform == '{platform}'")));
+    let pythons = range_of_poetry(text("python").unwrap_or_default().trim());
+    markers.extend(pythons.split(',').filter_map(|bound| {
+        let (sign, version) = bound.split_at(bound.find(|it: char| it.is_ascii_digit())?);
+        Some(format!("python_version {} '{}'", sign.trim(), version.trim()))
+    }));
+    let markers =
+        if markers.is_empty() { String::new() } else { format!("; {}", markers.join(" and ")) };
+    Some(format!("{name}{extras}{}{markers}", range_of_poetry(version.trim())))
 }
 
 fn range_of_poetry(range: &str) -> String {
@@ -137,10 +157,13 @@ mod tests {
             g = "1.0"
             h = "*"
             i = { path = "../i" }
+            j = { version = "*", optional = true }
+            k = [{ version = "1", platform = "win32" }, { version = "2", python = "<3.11" }]
         "#;
         assert_eq!(
             Pyproject::parse(Path::new("pyproject.toml"), text).unwrap().group("test").join(" "),
-            "a>1 b c>=1.2,==1.* d[x]>=0.2.3,==0.2.* e>=1.2.3,==1.2.* f~=1.2 g==1.0 h"
+            "a>1 b c>=1.2,==1.* d[x]>=0.2.3,==0.2.* e>=1.2.3,==1.2.* f~=1.2 g==1.0 h \
+             k==1; sys_platform == 'win32' k==2; python_version < '3.11'"
         );
     }
 

@@ -87,7 +87,7 @@ pub(super) fn detect(project: &Project, mut part: Part) -> anyhow::Result<Part> 
         ways.push([vec!["-e".into(), itself], packages.clone()].concat());
     }
     // An application may list its dependencies there, and be nothing that can be installed.
-    if !has("setup.py") && !pyproject.names_its_builder() {
+    if !has("setup.py") && !pyproject.is_surely_package() {
         ways.push([pyproject.dependencies(&extras), packages].concat());
     }
     let ways = ways.iter().filter(|words| !words.is_empty());
@@ -135,24 +135,29 @@ fn check(project: &Project, folder: &Path, asks_for_pytest: bool) -> Option<Stri
         return None;
     }
     let is_unittest = |(file, text): &(&Path, String)| {
-        let has_loose_test = text.lines().any(|line| line.starts_with("def test"));
-        name_of(file).starts_with("test")
-            && text.contains("TestCase")
-            && !text.contains("pytest")
-            && !has_loose_test
+        name_of(file).starts_with("test") && text.contains("TestCase")
     };
     let places: BTreeSet<_> = tests.iter().filter_map(|(file, _)| file.parent()).collect();
     let is_package = |place: &Path| project.has(folder.join(place).join("__init__.py"));
     let is_found =
         |place: &&Path| place.ancestors().all(|up| up == Path::new("") || is_package(up));
     let only = places.first().filter(|place| places.len() == 1 && !is_package(place));
+    // Unasked, pytest collects no `tests.py`, and fails if it has collected nothing.
+    let is_collected = |name: &str| name.starts_with("test_") || name.ends_with("_test.py");
+    let mut pytest = "python3 -m pytest -q".to_owned();
+    if !tests.iter().any(|(file, _)| is_collected(name_of(file))) {
+        let files = tests.iter().filter_map(|(file, _)| file.to_str());
+        pytest.extend(files.map(|file| format!(" {}", quoted(&format!("./{file}")))));
+    }
+    let needs_pytest = |(_, text): &(&Path, String)| {
+        text.contains("pytest") || text.lines().any(|line| line.starts_with("def test"))
+    };
     Some(match only.and_then(|place| place.to_str()) {
-        _ if asks_for_pytest || has_conftest || !tests.iter().all(is_unittest) => {
-            "python3 -m pytest -q".into()
-        }
+        _ if asks_for_pytest || has_conftest || tests.iter().any(needs_pytest) => pytest,
         _ if project.has(folder.join("manage.py")) => "python3 manage.py test".into(),
+        _ if !tests.iter().all(is_unittest) => pytest,
         _ if places.iter().all(is_found) => "python3 -m unittest discover".into(),
         Some(place) => format!("python3 -m unittest discover -s {}", quoted(place)),
-        None => "python3 -m pytest -q".into(),
+        None => pytest,
     })
 }

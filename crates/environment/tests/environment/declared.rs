@@ -147,3 +147,24 @@ fn a_declared_npm_install_works_for_global_packages_too() {
     has(built.output("command -v semver"), "/run/environment/home/");
     assert_eq!((built.changes(), built.notices()), Default::default());
 }
+
+#[test]
+fn a_script_finds_the_project_in_its_usual_place_and_a_tool_does_not_displace_its_requirements() {
+    let built = Worker::new().build(&[
+        (".devcontainer.json", r#"{"postCreateCommand": "bash setup.sh"}"#),
+        ("setup.sh", "set -e; cd /workspaces/shop; pip install idna"),
+        ("requirements.txt", "six"),
+        ("test_it.py", "def test_it():\n    import idna, six\n"),
+    ]);
+    built.passes_its_checks();
+}
+
+#[test]
+fn a_failed_install_comes_with_what_could_not_be_honoured() {
+    let settings =
+        r#"{"workspaceFolder": "/usr/src/app", "postCreateCommand": "test ${localEnv:NPM_TOKEN}"}"#;
+    let refusal =
+        Worker::new().check_out(&[(".devcontainer.json", settings)]).refusal().to_string();
+    has(&refusal, "--credential NPM_TOKEN");
+    has(&refusal, "can't be put at /usr/src/app");
+}

@@ -137,3 +137,28 @@ fn what_a_check_leaves_stays_out_of_the_branch_and_the_agents_work_stays_in() {
     assert_eq!(git(&built.checkout.root, &["status", "-suall"]), " M edited\n?? new/file\n");
     assert!(built.environment.shell.running().is_empty());
 }
+
+#[test]
+fn a_poetry_application_with_its_tests_in_one_file_is_installed_and_checked() {
+    let pyproject = r#"
+        [tool.poetry]
+        name = "shop"
+        version = "1"
+        [tool.poetry.dependencies]
+        six = "^1.16"
+        pywin32 = { version = "*", platform = "win32" }
+        [build-system]
+        requires = ["poetry-core"]
+        build-backend = "poetry.core.masonry.api"
+    "#;
+    let tests = "def test_it():\n    import six\n";
+    let built = Worker::new().build(&[("pyproject.toml", pyproject), ("tests.py", tests)]);
+    assert_eq!(built.environment.checks, ["python3 -m pytest -q ./tests.py"]);
+    built.passes_its_checks();
+}
+
+#[test]
+fn a_check_that_fails_for_want_of_a_hidden_file_says_so() {
+    let built = Worker::new().build(&[("tests/server.key", "fixture")]);
+    has(built.complaint("grep -q fixture tests/*"), "tests/server.key is withheld");
+}

@@ -1,7 +1,7 @@
 //! Carries out a part of the plan, or a repair, from wherever the attempt's journal has got to.
 
 use anyhow::Context;
-use ibeam_client::conversation::{Keeper, may_pass};
+use ibeam_client::conversation::may_pass;
 use ibeam_protocol::agent::{Duty, DutyKind, record};
 use ibeam_runs::blocking;
 use ibeam_runs::names::{self, Stage};
@@ -12,7 +12,7 @@ use super::Shift;
 use super::summary::checks_for_model;
 use crate::assignment::Parked;
 use crate::desk::Desk;
-use crate::journal::Journal;
+use crate::journal::{Journal, Step};
 use crate::scribe::Scribe;
 use crate::setbacks::Failure;
 
@@ -38,6 +38,7 @@ impl Shift {
     }
 
     pub(super) async fn repair(&self, attempt: u32, round: u32) -> anyhow::Result<Report> {
+        self.approved_plan().await?;
         let review: Review = self.run().get(&names::review(attempt, round)).await?;
         self.run().create(&names::stage(attempt, round, Stage::Repair), &()).await?;
         let duty = Duty {
@@ -75,14 +76,13 @@ impl Shift {
         desk.repository.import(self.run(), journal.checkpoints()).await?;
         desk.reset_to(journal.tree().unwrap_or(&desk.repository.base_tree)).await?;
 
-        let mut records: Vec<_> = journal.records().cloned().collect();
-        let (spent, is_first) = (journal.time_worked(), records.is_empty());
-        let scribe = Scribe::new(self, &desk, Some(journal));
-        if is_new && records.iter().flat_map(record::Kind::calls).any(|call| call.name == "shell") {
-            let note = record::Kind::Note(MOVED.to_owned());
-            scribe.record(&note);
-            records.push(note);
+        let (spent, is_first) = (journal.time_worked(), journal.records().next().is_none());
+        if is_new && journal.records().flat_map(record::Kind::calls).any(|it| it.name == "shell") {
+            let records = vec![record::Kind::Note(MOVED.to_owned())];
+            journal.add(self.job, Step { records, ..Step::default() }).await?;
         }
+        let records = journal.records().cloned().collect();
+        let scribe = Scribe::new(self, &desk, Some(journal));
         if is_first {
             duty.environment = desk.environment().map(|it| it.briefing()).unwrap_or_default();
         }

@@ -23,12 +23,13 @@ impl Shift {
         if let Some(review) = run.read(&name).await? {
             return Ok(report_of(&review));
         }
+        let plan = self.approved_plan().await?;
         run.create(&names::stage(attempt, round, Stage::Review), &()).await?;
         let journal = Journal::load(run, attempt).await?;
         let repository = self.assignment.repository(&self.worker.home).await?;
         let tree = journal.tree().unwrap_or(&repository.base_tree).to_owned();
         let earlier: Option<Review> = run.read(&names::review(attempt, round - 1)).await?;
-        if earlier.is_some_and(|it| it.tree == tree) {
+        if earlier.is_some_and(|it| it.tree == tree && !it.install_failed) {
             self.narrator().say("The repair changed nothing, so the last review stands.");
             return Ok(Report::Done);
         }
@@ -40,23 +41,30 @@ impl Shift {
             tree,
             changed_lines: 0,
             checks: Vec::new(),
+            install_failed: false,
             verdict: Verdict::ChangesRequested,
             text: "No file was changed.".to_owned(),
         };
         if review.tree != repository.base_tree {
-            self.examine(&journal, &mut review).await?;
+            self.examine(&journal, plan.text, &mut review).await?;
         }
         run.create(&name, &review).await?;
         // Another worker's may be the one that stands.
         Ok(report_of(&run.get(&name).await?))
     }
 
-    async fn examine(&self, journal: &Journal, review: &mut Review) -> anyhow::Result<()> {
+    async fn examine(
+        &self,
+        journal: &Journal,
+        plan: String,
+        review: &mut Review,
+    ) -> anyhow::Result<()> {
         let desk = Desk::open(self).await?;
         desk.repository.import(self.run(), journal.checkpoints()).await?;
         desk.reset_to(&review.tree).await?;
         desk.commit_files().await?;
         review.checks = self.run_checks(&desk).await?;
+        review.install_failed = desk.environment().is_none();
         review.checks.extend(self.leaks(&desk, &review.tree).await?);
         desk.reset_to(&review.tree).await?;
 
@@ -66,7 +74,7 @@ impl Shift {
                 .await?;
         let duty = Duty {
             kind: DutyKind::Review.into(),
-            plan: self.approved_plan().await?.text,
+            plan,
             checks: checks_for_model(&review.checks),
             diff,
             ..Duty::default()
@@ -89,7 +97,7 @@ impl Shift {
         let (repository, tree) = (desk.repository.clone(), tree.to_owned());
         let credentials = self.assignment.credentials.clone();
         blocking(move || {
-            let files = repository.files_gaining(&tree, credentials.0.values())?;
+            let files = repository.files_gaining(&tree, &credentials.secrets())?;
             Ok((!files.is_empty()).then(|| Check {
                 command: "No credential is in the change".to_owned(),
                 passed: false,

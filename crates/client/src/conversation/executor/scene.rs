@@ -56,7 +56,8 @@ impl<'a> Scene<'a> {
             keeper.inspect(|keeper| keeper.scrub(&mut result.text));
             result
         };
-        let result = match keeper {
+        // A sub-agent's calls are no part of the conversation, and may have the same ids.
+        let result = match keeper.filter(|_| self.sub_agent.is_none()) {
             Some(keeper) => keeper.around(call, &mut run),
             None => run(),
         };
@@ -175,6 +176,16 @@ impl Surroundings for Scene<'_> {
     fn merge(&self, request: MergeRequest) -> anyhow::Result<String> {
         let (began, Session { connection, frontend, .. }) =
             (Instant::now(), &self.executor.session);
+        // Scrubbed text could come back in the merge, and be written to the file.
+        if let Some(keeper) = &self.executor.session.keeper {
+            let mut code = request.code.clone();
+            keeper.scrub(&mut code);
+            if code != request.code {
+                bail!(
+                    "a credential is in those lines, so no model may merge them; use replace_text"
+                );
+            }
+        }
         // On a model that takes one request at a time, a guess would keep the merge waiting.
         let _ = self.outcomes.send(ToolOutcome { needs_model: true, ..ToolOutcome::default() });
         let wishes = Some(self.executor.transcript.lock().wishes());

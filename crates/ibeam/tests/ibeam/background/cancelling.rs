@@ -47,3 +47,18 @@ fn cancelling_ends_every_process_of_every_attempt_and_frees_the_disk() {
     worker.machine.ibeam(&["bg", "cancel", id]).succeeded();
     until(user, id, || (sleepers(&time), worker.machine.checkouts(), watchers()) == (0, 0, 0));
 }
+
+#[test]
+fn an_attempt_that_outlasts_its_minutes_is_stopped_and_keeps_its_work() {
+    let time = long_time();
+    let endless = shell_with(&format!("sleep {time}"), json!({ "timeout_s": 600 }));
+    let model = author(vec![write("half.txt", "begun\n"), endless]);
+    let team = team(&model.deployment("scripted"));
+    let machine = team.machine();
+    machine.configure("[background]\nmax_minutes = 1");
+    let (user, _worker) = (&team.user, Worker::start(machine, &team.log));
+    let id = user.start_run(&["--yes", "Dawdle"]);
+    wait(user, &id).failed_with("limit of 1 minutes");
+    assert_eq!(user.delivered(&id, "half.txt"), "begun\n");
+    eventually(|| sleepers(&time) == 0);
+}

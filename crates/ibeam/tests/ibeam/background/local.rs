@@ -57,7 +57,9 @@ fn a_plan_is_revised_and_approved_and_carried_out_however_often_everything_is_st
     assert_has(&planning.results[0], "def pangolin");
     planning.results[1..].iter().for_each(|refusal| assert_has(refusal, "can only read"));
 
-    // The worker that the first run started does not pass that run's credential on.
+    // No worker passes that run's credential on, though it is started where that is set.
+    user.ibeam(&["stop"]).succeeded();
+    user.set("DESSERT", "tamarind sherbet");
     let other = &user.start_run(&["--yes", "Look around"]);
     wait(&user, other).succeeded();
     assert_eq!(user.delivered(other, "env.txt"), "[]\n");

@@ -73,3 +73,19 @@ fn uncommitted_work_is_carried_exactly_and_the_users_own_files_are_left_alone() 
     assert_eq!(user.git(&["diff", "--cached", "--raw", &base]), "");
     assert_eq!(user.delivered(id, "staged.txt"), "new\nnewer\n");
 }
+
+#[test]
+fn what_the_agent_comes_to_ignore_stays_out_and_a_credential_that_was_there_is_no_leak() {
+    let model = author(vec![
+        shell("mkdir dist; echo built > dist/out; echo more >> notes.txt"),
+        shell("printf 'dist/\\nnotes.txt\\n' > .gitignore"),
+    ]);
+    let mut team = team(&model.deployment("scripted"));
+    team.user.set("DESSERT", "tamarind sherbet");
+    team.user.write("notes.txt", "tamarind sherbet\n");
+    team.user.commit_all();
+    let (user, _worker) = (&team.user, team.worker());
+    let id = user.start_run(&["--yes", "--credential", "DESSERT", "Build"]);
+    wait(user, &id).succeeded();
+    assert_eq!(changes(user, &id).trim(), "A\t.gitignore\nM\tnotes.txt");
+}
