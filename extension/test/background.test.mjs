@@ -256,14 +256,14 @@ editor.test("a run from the terminal is listed, opened by keyboard, cancelled an
 });
 
 editor.test("ibeam's errors show in the list, and with every run ended and out of view nothing is asked", async () => {
-  const config = join(editor.sandbox.env.IBEAM_HOME, "config.toml");
-  const settings = readFileSync(config, "utf8");
-  writeFile(config, `${settings}[background]\nno_such_setting = 1\n`);
+  const keyFile = join(editor.sandbox.env.IBEAM_HOME, "client", "key");
+  const key = readFileSync(keyFile, "utf8");
+  writeFile(keyFile, "spoilt");
   await editor.command("ibeam: Refresh Background Runs");
-  const complaint = editor.page.locator(".sidebar .message", { hasText: "no_such_setting" });
+  const complaint = editor.page.locator(".sidebar .message", { hasText: "cannot use the key" });
   await complaint.waitFor();
   await editor.screenshot("runs-error");
-  writeFile(config, settings);
+  writeFile(keyFile, key);
   await editor.command("ibeam: Refresh Background Runs");
   await complaint.waitFor({ state: "hidden" });
 

@@ -16,8 +16,7 @@ use crate::project::Project;
 pub(crate) const OWN_VENVS: &[&str] = &[".venv", "venv", "env"];
 const PYTHON_INSTALLERS: &[&str] = &["pip", "pip3", "poetry", "uv", "pdm", "pipenv", "flit"];
 /// Beside one of those, these install the project's own dependencies, and not only some tool.
-const OWN_PYTHON: &[&str] =
-    &[".", "-e", "--editable", "-r", "--requirement", "poetry", "uv", "pdm", "pipenv", "flit"];
+const OWN_PYTHON: &[&str] = &[".", "poetry", "uv", "pdm", "pipenv", "flit"];
 const MAX_NAMED: usize = 8;
 
 /// What ordinary commands leave in a project of any kind, as git's patterns.
@@ -103,8 +102,8 @@ impl Recipe {
         let parts = detect::parts(project, &mut this.notices)?;
         let needs_venv =
             parts.iter().any(|part| part.kind == Kind::Python && this.takes_install_of(part));
-        let names_own =
-            this.mentions(OWN_PYTHON) || this.words.iter().any(|it| it.starts_with(".["));
+        let names_own = this.mentions(OWN_PYTHON)
+            || this.words.iter().any(|it| it.starts_with(".[") || it.ends_with(".txt"));
         parts.into_iter().for_each(|part| this.add(part, installs_python && names_own));
         if (installs_python || needs_venv) && program("python3").is_some() {
             this.add_venv();

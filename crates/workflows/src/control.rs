@@ -1,6 +1,6 @@
 //! What the server asks of Temporal. Every call can be repeated, and none waits long.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use ibeam_host::settings::Background;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowStartError};
@@ -23,6 +23,8 @@ use crate::{Place, RunId, Trouble};
 
 /// A worker renews its poll every minute.
 const LATELY: Duration = Duration::from_secs(75);
+/// Until all of Temporal knows of a new namespace.
+const NAMESPACE_DELAY: Duration = Duration::from_secs(15);
 const LOCAL_RETENTION: Duration = Duration::from_hours(24);
 
 /// For the runs of one key. Clones share a connection.
@@ -54,7 +56,8 @@ impl Control {
     pub async fn connect_locally(place: Place) -> Result<Self, Trouble> {
         let connect = async {
             let mut client = place.dial(&Background::default(), few_retries()).await?;
-            if !place.has_namespace(&client).await? {
+            let is_new = !place.has_namespace(&client).await?;
+            if is_new {
                 let namespace = RegisterNamespaceOptions::builder()
                     .namespace(&place.namespace)
                     .description("ibeam")
@@ -64,9 +67,14 @@ impl Control {
                     return Err(place.explain(&status));
                 }
             }
-            Ok(client)
+            Ok((client, is_new))
         };
-        Ok(Self { client: place.in_time(connect).await?, place })
+        let (client, is_new) = place.in_time(connect).await?;
+        let (this, began) = (Self { client, place }, Instant::now());
+        while is_new && began.elapsed() < NAMESPACE_DELAY && this.workers().await.is_err() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(this)
     }
 
     /// Does nothing if Temporal knows the run, even as one that has ended.

@@ -15,7 +15,7 @@ const WORKERS: &str = "gooseberry fool";
 pub(super) fn found_in<'a>(folder: &Path, words: &[&'a str]) -> Vec<&'a str> {
     let texts = Vec::from_iter(files_below(folder).into_iter().map(|path| {
         let (name, bytes) = (path.strip_prefix(folder).unwrap(), std::fs::read(&path));
-        let is_object = name.iter().any(|part| part == "runs");
+        let is_object = name.starts_with("objects");
         let bytes = bytes.unwrap_or_default();
         let bytes = if is_object { with_messages_unpacked(&bytes) } else { bytes };
         format!("{} {}", name.display(), String::from_utf8_lossy(&bytes))
