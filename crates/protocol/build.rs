@@ -1,4 +1,5 @@
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
+    "accounts.proto",
     "chat.proto",
     "agent.proto",
     "background.proto",
@@ -13,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut builder =
         tonic_prost_build::configure().build_transport(false).boxed(".ibeam.agent.v1.Task.duty");
     // Transcripts store these messages as JSON, so their field names are a stored format too.
-    for package in [".ibeam.chat.v1", ".ibeam.agent.v1"] {
+    for package in [".ibeam.accounts.v1", ".ibeam.chat.v1", ".ibeam.agent.v1"] {
         builder = builder
             .type_attribute(package, "#[derive(serde::Serialize, serde::Deserialize)]")
             .message_attribute(package, "#[serde(default)]")

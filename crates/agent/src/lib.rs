@@ -8,6 +8,7 @@ mod budget;
 mod compaction;
 mod draft;
 mod fenced;
+mod fuel;
 mod history;
 mod inbox;
 mod merge;
@@ -23,6 +24,7 @@ mod tab;
 mod timeline;
 mod wishes;
 
+pub use fuel::latest_runaway;
 pub use prompts::{PromptError, Prompts};
 pub use start::Agent;
 pub use tab::Tab;

@@ -1,6 +1,7 @@
 //! The prompt templates: built in, and each replaceable by an operator's own.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 
 use ibeam_host::settings::Profile;
 use ibeam_models::{ChatRequest, Message};
@@ -15,6 +16,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use crate::fenced::Fenced;
+use crate::fuel::{self, FUEL};
 use crate::schemas;
 use crate::tab::Formats;
 
@@ -66,10 +68,19 @@ pub struct PromptError {
 
 impl From<minijinja::Error> for PromptError {
     fn from(error: minijinja::Error) -> Self {
+        let name = error.name().unwrap_or_default();
+        // An include wraps the error of the template that it names.
+        let mut causes = std::iter::successors(Some(&error), |it| it.source()?.downcast_ref());
+        let is_runaway = causes.any(|it| it.kind() == minijinja::ErrorKind::OutOfFuel);
+        if is_runaway {
+            fuel::note_runaway(name);
+        }
+        let cause =
+            if is_runaway { Some("it ran too long, and was stopped") } else { error.detail() };
         Self {
-            name: error.name().unwrap_or_default().to_owned(),
+            name: name.to_owned(),
             line: error.line().unwrap_or(1),
-            cause: error.detail().map_or_else(|| error.kind().to_string(), str::to_owned),
+            cause: cause.map_or_else(|| error.kind().to_string(), str::to_owned),
         }
     }
 }
@@ -100,6 +111,7 @@ impl Prompts {
         sources.extend(own.map(|(name, text)| (name, plain(text))));
         let mut templates = Environment::new();
         templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
+        templates.set_fuel(Some(FUEL));
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.add_filter("numbered", number_lines);
         templates.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());

@@ -51,7 +51,11 @@ impl Tab {
     ) -> Result<Self, AgentError> {
         let role = Role::Tab.name();
         let pool = router.pool_named(role, Work::Chat).await;
-        Self::new(pool.map_err(|_| ModelError::NoDeployment { role: role.into() })?, prompts)
+        let explain = |error| match error {
+            ModelError::Barred { .. } => error,
+            _ => ModelError::NoDeployment { role: role.into() },
+        };
+        Self::new(pool.map_err(explain)?, prompts)
     }
 
     /// `has_own_pool` says whether any deployment has the role.

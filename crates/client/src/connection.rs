@@ -1,10 +1,11 @@
-//! The way to the server: a shared one if the environment names it, else this home's own.
+//! The way to the server: a shared one if one is named, else this home's own.
+
+mod shared;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
 use ibeam_host::daemon::{Daemon, fingerprint, running};
-use ibeam_host::home::{Home, variable};
+use ibeam_host::home::Home;
 use ibeam_host::socket::Path;
 use ibeam_protocol::MAX_MESSAGE_BYTES;
 use ibeam_protocol::agent::agent_client::AgentClient;
@@ -22,17 +23,14 @@ use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 use tonic::{Request, Status};
-use url::{Host, Url};
 
+use crate::login::{Login, SERVER_VARIABLE, is_loopback};
 use crate::rpc::{self, Remote};
 
 /// The hidden subcommand that runs the private server.
 pub const PRIVATE_SERVER_COMMAND: &str = "private-server";
 
 const SERVER_NAME: &str = "server";
-
-pub const SERVER_VARIABLE: &str = "IBEAM_SERVER";
-pub const TOKEN_VARIABLE: &str = "IBEAM_TOKEN";
 
 pub(crate) fn servers_folder(home: &Home) -> PathBuf {
     home.server().join("run")
@@ -45,14 +43,14 @@ pub fn private_server(home: &Home, fingerprint: String) -> Daemon {
 #[derive(Clone)]
 pub enum ServerAddress {
     Private(Daemon),
-    Shared(Url),
+    Shared(Login),
 }
 
 impl ServerAddress {
     /// `variables` are those that a private server depends on.
     pub fn from_env(home: &Home, variables: &[&str]) -> anyhow::Result<Self> {
-        if let Some(url) = shared_url()? {
-            return Ok(Self::Shared(url));
+        if let Some(login) = Login::find(home)? {
+            return Ok(Self::Shared(login));
         }
         let fingerprint = match home.settings() {
             Ok(settings) => {
@@ -72,21 +70,21 @@ impl ServerAddress {
 
     /// The address that a command with this [`Self::fingerprint`] and environment uses.
     pub(crate) fn inherited(home: &Home, fingerprint: String) -> anyhow::Result<Self> {
-        Ok(shared_url()?
+        Ok(Login::find(home)?
             .map_or_else(|| Self::Private(private_server(home, fingerprint)), Self::Shared))
     }
 
     pub fn fingerprint(&self) -> &str {
         match self {
             Self::Private(daemon) => &daemon.fingerprint,
-            Self::Shared(_) => "shared",
+            Self::Shared(login) => &login.fingerprint,
         }
     }
 
     /// Whether its loopback is this machine's, unless it is reached by a tunnel.
     pub fn is_here(&self) -> bool {
         match self {
-            Self::Shared(url) => is_loopback(url),
+            Self::Shared(login) => is_loopback(&login.url),
             Self::Private(_) => true,
         }
     }
@@ -94,31 +92,9 @@ impl ServerAddress {
     /// Even a loopback address may be a tunnel to another machine.
     pub fn shared_host(&self) -> Option<&str> {
         match self {
-            Self::Shared(url) => Some(url.authority()),
+            Self::Shared(login) => Some(login.url.authority()),
             Self::Private(_) => None,
         }
-    }
-}
-
-fn shared_url() -> anyhow::Result<Option<Url>> {
-    let Some(text) = variable(SERVER_VARIABLE) else { return Ok(None) };
-    let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.with_context(|| {
-        format!("{SERVER_VARIABLE} is {text:?}; it must be a URL such as http://127.0.0.1:7800")
-    })?;
-    ensure!(
-        url.scheme() == "https" || is_loopback(&url),
-        "{SERVER_VARIABLE} would send your code to another machine unencrypted; use https://"
-    );
-    Ok(Some(url))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 
@@ -153,9 +129,9 @@ impl Connection {
             ServerAddress::Private(daemon) => {
                 ([(); 2].map(|()| rpc::daemon_channel(daemon, None)), Token(None), None)
             }
-            ServerAddress::Shared(url) => {
-                let remote = Remote::new(url)?;
-                ([(); 2].map(|()| remote.channel()), token()?, Some(remote))
+            ServerAddress::Shared(login) => {
+                let remote = Remote::new(&login.url)?;
+                ([(); 2].map(|()| remote.channel()), Token(login.bearer()?), Some(remote))
             }
         };
         let [transport, bulk] = channels.map(|it| InterceptedService::new(it, token.clone()));
@@ -243,17 +219,12 @@ impl Connection {
             ServerAddress::Private(_) => {
                 rpc::explain(status, "ibeam's server", "the next command starts it again")
             }
-            ServerAddress::Shared(url) => {
-                let advice = format!("check that it is running, and check {SERVER_VARIABLE}");
+            ServerAddress::Shared(Login { url, .. }) => {
+                let advice = format!(
+                    "check that it is running, and check {SERVER_VARIABLE} or your `ibeam login`"
+                );
                 rpc::explain(status, &format!("the server at {url}"), &advice)
             }
         }
     }
-}
-
-fn token() -> anyhow::Result<Token> {
-    let bearer = variable(TOKEN_VARIABLE).map(|token| format!("Bearer {}", token.trim()).parse());
-    Ok(Token(bearer.transpose().ok().with_context(|| {
-        format!("{TOKEN_VARIABLE} is not a token; use one that `ibeam token create` printed")
-    })?))
 }

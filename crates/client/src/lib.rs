@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod docs;
 mod frontend;
 mod key;
+mod login;
 mod merge;
 mod project;
 mod rpc;
@@ -15,11 +16,11 @@ pub mod tab;
 pub mod watcher;
 
 pub use connection::{
-    Connection, PRIVATE_SERVER_COMMAND, SERVER_VARIABLE, ServerAddress, TOKEN_VARIABLE, Transport,
-    private_server,
+    Connection, PRIVATE_SERVER_COMMAND, ServerAddress, Transport, private_server,
 };
 pub use frontend::{Event, Frontend};
-pub use key::root_key;
+pub use key::{KEY_VARIABLE, replace_key, root_key};
+pub use login::{Login, SERVER_VARIABLE, TOKEN_VARIABLE};
 pub use project::{Project, WATCHER_COMMAND};
 pub use rpc::is_transport_failure;
 

@@ -15,7 +15,6 @@ use ibeam_protocol::Id;
 use ibeam_tools::Grants;
 use ibeam_workspace::{Explanation, Workspace};
 
-use crate::connection::{SERVER_VARIABLE, TOKEN_VARIABLE};
 use crate::key::root_key;
 use crate::watcher::{WatcherHandle, state};
 use crate::{Connection, ServerAddress, rpc};
@@ -137,8 +136,7 @@ impl Project {
     fn watcher_for(&self, server: &ServerAddress) -> anyhow::Result<Daemon> {
         let index = self.workspace.keys().index.location();
         let fingerprint =
-            fingerprint([SERVER_VARIABLE, TOKEN_VARIABLE], &[server.fingerprint(), &index])
-                .context("cannot start the watcher")?;
+            fingerprint([], &[server.fingerprint(), &index]).context("cannot start the watcher")?;
         Ok(self.watcher(fingerprint))
     }
 

@@ -10,6 +10,7 @@
 mod ahead;
 mod brackets;
 mod buffer;
+mod feedback;
 mod frame;
 mod generation;
 mod history;
@@ -25,14 +26,17 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use crop::Rope;
+use ibeam_protocol::accounts;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::buffer::Buffer;
+use self::feedback::Feedback;
 use self::frame::Frame;
 use self::generation::Generations;
 use self::history::History;
@@ -68,6 +72,7 @@ struct State {
     resting: Option<Task>,
     /// A request that only has the model read.
     warming: Option<Task>,
+    feedback: Feedback,
 }
 
 /// Text to put in place of `replaces`, which holds the cursor and stays on its line.
@@ -94,7 +99,7 @@ impl Tab {
         let link = Arc::new(Link::new(project.home.clone(), server));
         Arc::new(Self {
             project,
-            state: Mutex::default(),
+            state: Mutex::new(State { feedback: Feedback::start(&link), ..State::default() }),
             focus: watch::Sender::default(),
             next_edits: NextEdits::default(),
             runtime: Handle::current(),
@@ -123,6 +128,7 @@ impl Tab {
         let Some(buffer) = state.buffers.get_mut(path) else { return };
         let old = buffer.text.clone();
         let Some(edit) = buffer.replace(replaced, text, version) else { return };
+        state.feedback.note_change(path, &old, &buffer.text);
         state.history.record(path, &old, &buffer.text, &edit);
         state.generations.cancel_contradicted(path, &buffer.text);
         if let Some(frame) = &mut state.frame {
@@ -168,11 +174,21 @@ impl Tab {
         cursor: usize,
         invoked: bool,
     ) -> Option<Suggestion> {
+        let asked = Instant::now();
         let (offer, place) = self.suggest(path, cursor, invoked).await.ok()??;
-        Some(Suggestion {
+        let suggestion = Suggestion {
             replaces: place.cursor..place.cursor + offer.replaced,
             text: offer.text.replace('\n', place.line_ending),
-        })
+        };
+        let state = &mut *self.state.lock();
+        let facts = accounts::Suggestion {
+            language: state.buffers.get(path)?.language.clone(),
+            was_invoked: invoked,
+            waited_ms: asked.elapsed().as_millis() as u32,
+            ..accounts::Suggestion::default()
+        };
+        state.feedback.show(path, &suggestion, facts);
+        Some(suggestion)
     }
 
     fn hold(&self, path: &Path, language: &str, text: String) {

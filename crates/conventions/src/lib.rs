@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use ibeam_host::home::Home;
+use ibeam_protocol::accounts::Allowed;
 use ibeam_protocol::agent::Excerpt;
 use ibeam_protocol::chat::ToolSchema;
 use ibeam_protocol::tools::Tool;
@@ -148,9 +149,27 @@ impl Conventions {
         Hooks { loaded, conversation, groups: &self.groups, user: &*self.warnings.user }
     }
 
+    pub fn names_servers(&self) -> bool {
+        !self.load().all_servers.is_empty()
+    }
+
     /// Called as each run begins, before any other call. The same bytes for the same set-up.
-    pub async fn tools(&self, conversation: &str, read_only: bool) -> Vec<ToolSchema> {
-        let loaded = self.settle_trust(self.load()).await;
+    pub async fn tools(
+        &self,
+        conversation: &str,
+        read_only: bool,
+        allowed_servers: Option<&Allowed>,
+    ) -> Vec<ToolSchema> {
+        let mut loaded = self.settle_trust(self.load()).await;
+        let is_barred = |it: &mut Definition| {
+            !it.target().is_empty() && allowed_servers.is_some_and(|all| !all.has(&it.target()))
+        };
+        for Definition { name, .. } in loaded.all_servers.extract_if(.., is_barred) {
+            self.warnings.give(format!(
+                "Your team's rules don't allow the MCP server \"{name}\", so it is off. \
+                 `ibeam whoami` shows those that they do."
+            ));
+        }
         self.warnings.give_for(&loaded.places);
         let current = Arc::new(Current { loaded, conversation: conversation.to_owned() });
         *self.current.lock() = Some(current.clone());

@@ -24,6 +24,21 @@ pub struct Settings {
     pub index: Index,
     pub storage: Storage,
     pub background: Background,
+    pub events: Events,
+}
+
+/// Only a shared server records them.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Events {
+    pub record: bool,
+    pub retention_days: NonZeroU32,
+}
+
+impl Default for Events {
+    fn default() -> Self {
+        Self { record: true, retention_days: const { NonZeroU32::new(30).unwrap() } }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -1,7 +1,6 @@
 //! The command line.
 
 use std::mem::take;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -9,8 +8,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use ibeam_client::{PRIVATE_SERVER_COMMAND, WATCHER_COMMAND};
 
 use crate::commands::{
-    ConversationsOptions, DocsCommand, IndexOptions, ModelsOptions, PermissionsOptions,
-    RedoOptions, RewindOptions, RunOptions, SearchOptions, SetupOptions, TrustOptions,
+    AdminCommand, ConversationsOptions, DocsCommand, IndexOptions, KeyCommand, ModelsOptions,
+    PermissionsOptions, RedoOptions, RewindOptions, RunOptions, SearchOptions, ServeOptions,
+    SetupOptions, TokenCommand, TrustOptions,
 };
 
 /// An AI coding system that you host yourself. Its server stores no readable code.
@@ -125,14 +125,37 @@ pub enum Command {
         supervised: bool,
     },
     /// Run a shared server in the foreground
-    Serve {
-        /// A loopback address; port 0 picks a free one
-        #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
-        listen: SocketAddr,
-    },
+    Serve(ServeOptions),
     /// Manage a shared server's tokens, on its machine
-    #[command(subcommand)]
-    Token(TokenCommand),
+    Token {
+        #[command(subcommand)]
+        command: TokenCommand,
+        /// Print the result as JSON
+        #[arg(long, global = true)]
+        json: bool,
+    },
+    /// Manage a shared server's users, teams and tokens, and read its audit log
+    Admin {
+        #[command(subcommand)]
+        command: AdminCommand,
+        /// Print the result as JSON
+        #[arg(long, global = true)]
+        json: bool,
+    },
+    /// Use a shared server from now on, with the token that is typed or piped in
+    Login {
+        /// Such as https://ibeam.example.com
+        #[arg(value_name = "URL")]
+        server: String,
+    },
+    /// Forget that server and token, and use a private server again
+    Logout,
+    /// Show your account on the shared server: usage, limits and rules
+    Whoami {
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Manage the key that seals the index
     #[command(subcommand)]
     Key(KeyCommand),
@@ -192,24 +215,6 @@ pub struct ApplyOptions {
     /// Approve each file of an edit that names several, and let a model see one that git ignores
     #[arg(short, long)]
     pub yes: bool,
-}
-
-#[derive(Subcommand)]
-pub enum TokenCommand {
-    /// Print a new token for a user
-    Create {
-        #[arg(value_parser = not_blank)]
-        name: String,
-        /// Users of one team who hold the same key share an index
-        #[arg(long, default_value = ibeam_server::DEFAULT_TEAM)]
-        team: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum KeyCommand {
-    /// Print the key, for IBEAM_KEY on another machine
-    Export,
 }
 
 impl Arguments {
@@ -274,9 +279,4 @@ pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
 
 pub fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
-}
-
-fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    address.ok_or("give a host and a port, such as 127.0.0.1:7800")
 }

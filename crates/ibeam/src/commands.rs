@@ -10,10 +10,12 @@ mod docs;
 mod doctor;
 mod editors;
 mod history;
+mod identity;
 mod index;
 mod models;
 mod permissions;
 mod search;
+mod serve;
 mod setup;
 mod status;
 mod trace;
@@ -30,18 +32,21 @@ use ibeam_tools::{Answer, Question};
 use ibeam_workspace::Workspace;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::admin::{AdminCommand, TokenCommand};
 pub use self::agent::{ANY_MODEL, RunOptions};
 pub use self::background::BackgroundCommand;
 pub use self::complete::CompleteOptions;
 pub use self::conversations::{ConversationsOptions, describe_conversation};
 pub use self::docs::DocsCommand;
 pub use self::history::{RedoOptions, RewindOptions};
+pub use self::identity::KeyCommand;
 pub use self::index::IndexOptions;
 pub use self::models::ModelsOptions;
 pub use self::permissions::PermissionsOptions;
 pub use self::search::SearchOptions;
+pub use self::serve::ServeOptions;
 pub use self::setup::{SetupOptions, TrustOptions};
-use crate::arguments::{Arguments, Command, KeyCommand, TokenCommand, completions};
+use crate::arguments::{Arguments, Command, completions};
 use crate::terminal::Terminal;
 
 struct Invocation {
@@ -78,11 +83,13 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         Command::Acp => block_on(this.acp()),
         Command::Bg(command) => block_on(this.background(command)),
         Command::Worker { supervised } => block_on(this.worker(supervised)),
-        Command::Serve { listen } => block_on(this.serve(listen)),
-        Command::Token(TokenCommand::Create { name, team }) => {
-            block_on(this.create_token(&name, &team))
-        }
-        Command::Key(KeyCommand::Export) => this.export_key(),
+        Command::Serve(options) => block_on(this.serve(options)),
+        Command::Token { command, json } => block_on(this.admin_here(command.into(), json)),
+        Command::Admin { command, json } => block_on(this.admin(command.into(), json)),
+        Command::Login { server } => block_on(this.login(&server)),
+        Command::Logout => block_on(this.logout()),
+        Command::Whoami { json } => block_on(this.whoami(json)),
+        Command::Key(command) => this.key(command),
         Command::Prompts => this.copy_prompts(),
         Command::Status => block_on(this.status()),
         Command::Models(options) => block_on(this.models(options)),

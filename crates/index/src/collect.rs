@@ -27,11 +27,20 @@ pub async fn everywhere(store: &dyn ObjectStore, now: u64) -> Result<(), IndexEr
         let step = match folder.parts().count() {
             DEPTH => collect(store, &folder, now).await,
             _ => (store.list_with_delimiter(Some(&folder)).await)
-                .map(|listing| pending.extend(listing.common_prefixes)),
+                .map(|listing| pending.extend(listing.common_prefixes.into_iter().filter(is_ours))),
         };
         result = result.and(step);
     }
     result.map_err(IndexError::storage)
+}
+
+/// Whether it has only ids below its team, in case the bucket holds anything else.
+fn is_ours(folder: &Path) -> bool {
+    folder.parts().skip(1).all(|id| is_hex(id.as_ref(), 32))
+}
+
+fn is_hex(name: &str, digits: usize) -> bool {
+    name.len() == digits && name.bytes().all(|it| it.is_ascii_hexdigit())
 }
 
 async fn collect(store: &dyn ObjectStore, root: &Path, now: u64) -> object_store::Result<()> {
@@ -70,18 +79,13 @@ pub async fn contents(
     Ok(objects)
 }
 
-/// Only objects with names of ibeam's own making, in case the bucket holds anything else.
+/// Only objects with names of ibeam's own making.
 async fn list(
     store: &dyn ObjectStore,
     root: &Path,
     folder: &str,
     digits: usize,
 ) -> object_store::Result<Vec<ObjectMeta>> {
-    let is_hex =
-        |name: &str, digits| name.len() == digits && name.bytes().all(|it| it.is_ascii_hexdigit());
-    if !root.parts().skip(1).all(|id| is_hex(id.as_ref(), 32)) {
-        return Ok(Vec::new());
-    }
     let mut objects: Vec<_> = store.list(Some(&root.clone().join(folder))).try_collect().await?;
     objects.retain(|it| it.location.filename().is_some_and(|name| is_hex(name, digits)));
     Ok(objects)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Work;
+use crate::{Bar, Work};
 
 /// A `detail` may quote the provider, and so the prompt: show these errors, but never log them.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +21,9 @@ pub enum ModelError {
         .retry_after.as_secs()
     )]
     Busy { deployments: Vec<String>, is_rate_limit: bool, retry_after: Duration },
+
+    #[error("{cause}")]
+    Barred { bar: Bar, cause: String },
 
     #[error("deployment \"{deployment}\" cannot be used: {cause}")]
     Misconfigured { deployment: String, cause: String },
@@ -124,6 +127,7 @@ impl ModelError {
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Busy { retry_after, .. } => Some(*retry_after),
+            Self::Barred { bar: Bar::Rate(wait), .. } => Some(*wait),
             Self::Unavailable { retry_after, .. } => *retry_after,
             _ => None,
         }
@@ -134,6 +138,7 @@ impl ModelError {
         matches!(
             self,
             Self::Busy { .. }
+                | Self::Barred { bar: Bar::Rate(_), .. }
                 | Self::Unreachable { .. }
                 | Self::Unavailable { .. }
                 | Self::BrokenStream { .. }

@@ -18,7 +18,7 @@ use crate::balance::{Balancer, Claim, Mark, Members, Place, Priority, Refusal};
 use crate::failure::Failure;
 use crate::target::Endpoint;
 use crate::transport::{Transport, is_this_machine};
-use crate::{ChatEvent, ModelError, Report, Route, Turn, Wishes};
+use crate::{ChatEvent, ModelError, Payer, Report, Route, Turn, Wishes};
 
 #[derive(Clone)]
 pub struct Pool {
@@ -27,6 +27,7 @@ pub struct Pool {
     /// For requests that state none.
     pub(crate) preference: Preference,
     pub(crate) shared: Arc<Shared>,
+    pub(crate) payer: Option<Arc<dyn Payer>>,
 }
 
 /// What all of a router's pools have in common.
@@ -160,6 +161,7 @@ impl Pool {
             is_hedge: false,
             is_ahead: demand.is_ahead,
             arrived: Instant::now(),
+            payer: self.payer.clone(),
         }
     }
 

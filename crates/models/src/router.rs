@@ -1,6 +1,7 @@
 //! Holds the deployments, and finds the pool for a role or a model.
 
 mod roster;
+mod sharing;
 
 use std::sync::Arc;
 
@@ -16,15 +17,17 @@ use crate::embed::Context;
 use crate::pool::Shared;
 use crate::transport::Transport;
 use crate::{
-    EmbeddingPool, Environment, Limits, ModelError, Pool, PoolStanding, Report, Route, Standing,
-    Standings, Wishes, Work,
+    EmbeddingPool, Environment, Limits, ModelError, Payer, Pool, PoolStanding, Report, Route,
+    Standing, Standings, Wishes, Work,
 };
 
+#[derive(Clone)]
 pub struct Router {
     environment: Arc<Environment>,
     limits: Limits,
     shared: Arc<Shared>,
-    roster: Mutex<Roster>,
+    roster: Arc<Mutex<Roster>>,
+    payer: Option<Arc<dyn Payer>>,
 }
 
 impl Router {
@@ -36,8 +39,8 @@ impl Router {
     pub fn with_limits(environment: Environment, limits: Limits) -> Self {
         let shared = Arc::new(Shared::new(Transport::new(&environment, limits)));
         let environment = Arc::new(environment);
-        let roster = Roster::new(environment.clone(), shared.clone(), limits.engine_idle).into();
-        Self { environment, limits, shared, roster }
+        let roster = Roster::new(environment.clone(), shared.clone(), limits.engine_idle);
+        Self { environment, limits, shared, roster: Arc::new(roster.into()), payer: None }
     }
 
     /// Replaces the deployments. Whatever is unchanged keeps its connections and its engine, and
@@ -52,7 +55,8 @@ impl Router {
 
     /// The role's pool, in the order written. Starts nothing.
     pub async fn describe(&self, role: Role) -> Vec<ModelChoice> {
-        self.serving(role).await.iter().map(|deployment| deployment.choice()).collect()
+        let serving = self.serving(role).await;
+        serving.iter().filter(|it| self.allows(it)).map(|it| it.choice()).collect()
     }
 
     /// The names of the role's deployments that are kept in reserve.
@@ -80,13 +84,13 @@ impl Router {
         }
         let pool = self.roster.lock().pool(&deployments, role, Work::Chat);
         let pool = pool.ok_or_else(|| ModelError::NoDeployment { role: role.name().into() })?;
-        Route::open(pool, wishes, report).await
+        Route::open(self.for_payer(pool)?, wishes, report).await
     }
 
     /// `name` is a role, or else a deployment's name or model.
     pub async fn pool_named(&self, name: &str, work: Work) -> Result<Pool, ModelError> {
         let version = match self.roster.lock().remembered(name, work) {
-            Ok(pool) => return Ok(pool),
+            Ok(pool) => return self.for_payer(pool),
             Err(version) => version,
         };
         let role = Role::ALL.into_iter().find(|role| role.name() == name);
@@ -103,7 +107,7 @@ impl Router {
             self.roster.lock().pool(&deployments, role.or(own_role).unwrap_or(Role::Agent), work);
         let Some(pool) = pool else { return Err(self.no_such_model(name, work).await) };
         self.roster.lock().remember(name, &pool, version);
-        Ok(pool)
+        self.for_payer(pool)
     }
 
     /// The names that [`Self::pool_named`] takes, less Tab's default until it has been used.
@@ -199,7 +203,8 @@ impl Router {
     }
 
     async fn names(&self, keep: impl Fn(&settings::Deployment) -> bool) -> Vec<String> {
-        let (mut names, all) = (Vec::new(), self.deployments().await);
+        let (mut names, mut all) = (Vec::new(), self.deployments().await);
+        all.retain(|it| self.allows(it));
         let is_listed = |deployment: &Arc<Deployment>| {
             keep(&deployment.settings) && all.iter().any(|it| it.settings == deployment.settings)
         };

@@ -21,6 +21,11 @@ pub const MAY_PASS: &str = "ibeam-may-pass";
 // Generated code finds other packages by their nesting, so it keeps its versioned modules.
 #[allow(clippy::large_enum_variant)]
 mod generated {
+    pub mod accounts {
+        pub mod v1 {
+            tonic::include_proto!("ibeam.accounts.v1");
+        }
+    }
     pub mod agent {
         pub mod v1 {
             tonic::include_proto!("ibeam.agent.v1");
@@ -59,6 +64,6 @@ mod generated {
 }
 
 pub use generated::{
-    agent::v1 as agent, background::v1 as background, chat::v1 as chat, index::v1 as index,
-    system::v1 as system, tab::v1 as tab, watcher::v1 as watcher,
+    accounts::v1 as accounts, agent::v1 as agent, background::v1 as background, chat::v1 as chat,
+    index::v1 as index, system::v1 as system, tab::v1 as tab, watcher::v1 as watcher,
 };

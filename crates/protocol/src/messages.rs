@@ -66,3 +66,12 @@ impl SpanKind {
         }
     }
 }
+
+impl crate::accounts::Allowed {
+    pub fn has(&self, name: &str) -> bool {
+        self.patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+            Some(beginning) => name.starts_with(beginning),
+            None => name == pattern,
+        })
+    }
+}

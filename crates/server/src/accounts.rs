@@ -1,104 +1,154 @@
-//! Users' tokens. Only their hashes are stored.
+//! Users, teams and tokens, with what they have used. Only tokens' hashes are stored.
+//!
+//! Invariant: a known token never waits for the database. Each replica holds all accounts in memory,
+//! and compares them with the database every second.
 
-use std::collections::HashMap;
+mod audit;
+mod database;
+mod directory;
+mod meter;
+mod orders;
+mod shares;
+
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
-use ibeam_host::files::{create_private_folder, write_error};
+use anyhow::Context;
 use ibeam_host::home::Home;
-use ibeam_protocol::Id;
-use ibeam_protocol::keys::random;
-use parking_lot::Mutex;
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, SqlSafeStr};
-use url::Url;
+use ibeam_models::Router;
+use parking_lot::{Mutex, RwLock};
+use sqlx::AnyPool;
+
+use self::audit::Audit;
+pub(crate) use self::directory::{Account, Directory, Rejection};
+use self::meter::Meters;
+pub(crate) use self::orders::check_team;
+use self::shares::Shares;
 
 pub const DEFAULT_TEAM: &str = "default";
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
-/// How long a token that was found is taken on trust, and so outlives its row.
-const REMEMBER: Duration = Duration::from_secs(1);
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Without the database, revocations go unheard. So after this long, no token is believed.
+const LONGEST_OUTAGE: Duration = Duration::from_hours(1);
 
-#[derive(Clone)]
-pub struct Accounts {
+pub(crate) struct Accounts {
     database: AnyPool,
-    /// Each token's team, and when it was looked up. Unknown tokens never enter, so this is bounded.
-    found: Arc<Mutex<HashMap<blake3::Hash, (String, Instant)>>>,
+    directory: RwLock<Arc<Directory>>,
+    /// When the latest comparison that succeeded began. Held during one.
+    comparing: tokio::sync::Mutex<Instant>,
+    unreachable_since: Mutex<Option<Instant>>,
+    meters: Meters,
+    audit: Audit,
+    shares: Shares,
 }
 
 impl Accounts {
-    pub async fn open(home: &Home) -> anyhow::Result<Self> {
-        sqlx::any::install_default_drivers();
-        let url = match home.settings()?.storage.database {
-            Some(url) => url.into(),
-            None => default_database(home)?,
-        };
-        let pool = AnyPoolOptions::new()
-            .acquire_timeout(CONNECT_LIMIT)
-            .connect(&url)
-            .await
-            .context("cannot open the database; check `database` under [storage]")?;
-        migrator().run(&pool).await.context("cannot bring the database up to date")?;
-        Ok(Self { database: pool, found: Arc::default() })
+    pub(crate) async fn open(home: &Home) -> anyhow::Result<Self> {
+        let (database, meters) = (database::open(home).await?, Meters::default());
+        let directory = Directory::load(&database, &meters).await;
+        let directory = Arc::new(directory.context("cannot read the accounts")?).into();
+        meters.exchange(&database).await.context("cannot read the accounts' usage")?;
+        let (comparing, unreachable_since) = (Instant::now().into(), Mutex::default());
+        let (audit, shares) = (Audit::default(), Shares::new()?);
+        Ok(Self { database, directory, comparing, unreachable_since, meters, audit, shares })
     }
 
-    pub async fn create_token(&self, user: &str, team: &str) -> anyhow::Result<String> {
-        ensure!(!user.trim().is_empty(), "the user's name is empty; give one");
-        // A team's name is a folder in the object store.
-        let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-        ensure!(
-            (1..=64).contains(&team.len()) && team.bytes().all(is_plain),
-            "{team:?} can't name a team; use up to 64 lower-case letters, digits, - and _"
-        );
-        let token = format!("ibeam-token-{}{}", Id(random()?), Id(random()?));
-        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
-        sqlx::query(
-            "INSERT INTO tokens (hash, user_name, team, created_at) VALUES ($1, $2, $3, $4)",
-        )
-        .bind(hash(&token).to_string())
-        .bind(user)
-        .bind(team)
-        .bind(i64::try_from(now)?)
-        .execute(&self.database)
-        .await
-        .context("cannot store the token")?;
-        Ok(token)
+    pub(crate) fn directory(&self) -> Arc<Directory> {
+        self.directory.read().clone()
     }
 
-    pub(crate) async fn team_of(&self, token: &str) -> sqlx::Result<Option<String>> {
-        let hash = hash(token);
-        if let Some((team, at)) = self.found.lock().get(&hash)
-            && at.elapsed() < REMEMBER
-        {
-            return Ok(Some(team.clone()));
+    pub(crate) fn unreachable_for(&self) -> Option<Duration> {
+        self.unreachable_since.lock().map(|since| since.elapsed())
+    }
+
+    /// As this replica last heard.
+    pub(crate) fn holder_of(&self, token: &blake3::Hash) -> Result<Arc<Account>, Rejection> {
+        match (self.directory.read().holder_of(token), self.unreachable_for()) {
+            (Err(Rejection::Unknown), Some(_)) => Err(Rejection::NoDatabase),
+            (Ok(_), Some(outage)) if outage > LONGEST_OUTAGE => Err(Rejection::NoDatabase),
+            (holder, _) => holder,
         }
-        let team: Option<String> = sqlx::query_scalar("SELECT team FROM tokens WHERE hash = $1")
-            .bind(hash.to_string())
-            .fetch_optional(&self.database)
-            .await?;
-        self.found.lock().extend(team.clone().map(|team| (hash, (team, Instant::now()))));
-        Ok(team)
+    }
+
+    /// Also finds a token that was made a moment ago.
+    pub(crate) async fn identify(&self, token: &blake3::Hash) -> Result<Arc<Account>, Rejection> {
+        match self.holder_of(token) {
+            Err(Rejection::Unknown) => self.compare().await.map_err(|_| Rejection::NoDatabase)?,
+            holder => return holder,
+        }
+        self.holder_of(token)
+    }
+
+    /// Callers that come together share one query.
+    async fn compare(&self) -> sqlx::Result<()> {
+        let asked = Instant::now();
+        database::in_time(async {
+            let mut compared = self.comparing.lock().await;
+            let began = Instant::now();
+            if *compared < asked {
+                if database::revision(&self.database).await? != self.directory().revision {
+                    let directory = Directory::load(&self.database, &self.meters).await?;
+                    *self.directory.write() = Arc::new(directory);
+                }
+                *compared = began;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Takes in what other replicas have done, and tells them what this one has.
+    pub(crate) async fn exchange(&self, router: &Router) {
+        let compared = self.compare().await;
+        {
+            let mut since = self.unreachable_since.lock();
+            match &compared {
+                Ok(()) => *since = None,
+                Err(error) if since.is_none() => {
+                    tracing::error!(%error, "cannot reach the database");
+                    *since = Some(Instant::now());
+                }
+                Err(_) => {}
+            }
+        }
+        if compared.is_ok() {
+            let shared = database::in_time(self.shares.divide(&self.database, router)).await;
+            let metered = self.meters.exchange(&self.database).await;
+            if let Err(error) = shared.and(metered).and(self.audit.write(&self.database).await) {
+                tracing::warn!(%error, "limits, usage or the audit log will be written later");
+            }
+        }
+    }
+
+    /// Returns after a last exchange, once `stop` has completed. None is ever cut short.
+    pub(crate) async fn keep_exchanging(&self, router: &Router, stop: impl Future<Output = ()>) {
+        let mut stop = std::pin::pin!(stop);
+        while tokio::time::timeout(INTERVAL, &mut stop).await.is_err() {
+            self.exchange(router).await;
+        }
+        self.exchange(router).await;
+    }
+
+    /// Joins the audit log within a second, or when the database is back.
+    pub(crate) fn note(&self, by: &Account, action: &str, detail: &str) {
+        self.audit.add(audit::entry(Some(by), action, detail));
+    }
+
+    pub(crate) async fn keep_pruning(&self) -> Infallible {
+        loop {
+            if let Err(error) = audit::prune(&self.database).await {
+                tracing::warn!(%error, "old entries of the audit log were not deleted");
+            }
+            tokio::time::sleep(Duration::from_hours(24)).await;
+        }
     }
 }
 
-fn migrator() -> Migrator {
-    let tokens = include_str!("../migrations/0001_tokens.sql").into_sql_str();
-    let first = Migration::new(1, "tokens".into(), MigrationType::Simple, tokens, false);
-    Migrator::with_migrations(vec![first])
-}
-
-fn hash(token: &str) -> blake3::Hash {
+pub(crate) fn hash(token: &str) -> blake3::Hash {
     blake3::hash(token.as_bytes())
 }
 
-fn default_database(home: &Home) -> anyhow::Result<String> {
-    let folder = home.server();
-    create_private_folder(&folder).map_err(|error| write_error(&folder, &error))?;
-    // Going through a URL escapes characters such as `?` in the path.
-    let file = Url::from_file_path(folder.join("accounts.sqlite"))
-        .ok()
-        .context("ibeam's home must be an absolute path")?;
-    Ok(format!("sqlite://{}?mode=rwc", file.path()))
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
 }

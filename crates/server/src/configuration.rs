@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use ibeam_agent::Prompts;
+use ibeam_agent::{PromptError, Prompts};
 use ibeam_host::home::Home;
 use ibeam_host::settings::{Role, Settings};
 use parking_lot::Mutex;
@@ -28,11 +28,14 @@ pub(crate) struct Current {
 
 type Templates = BTreeMap<String, String>;
 
+/// The latest texts, and what was wrong with them. A runaway template must not run at each reading.
+type Compiled = (Templates, Result<(), PromptError>);
+
 pub(crate) struct Configuration {
     home: Home,
     /// Storage and the embedder are chosen once.
     at_start: Settings,
-    good: Mutex<(Current, Templates)>,
+    good: Mutex<(Current, Compiled)>,
     shared_read_at: Mutex<Option<Instant>>,
 }
 
@@ -53,7 +56,7 @@ impl Configuration {
         let (settings, templates) = (home.settings()?, read_templates(home)?);
         let prompts = compile(&templates)?;
         let current = Current { settings: settings.clone(), prompts, problems: Vec::new() };
-        let (good, shared_read_at) = (Mutex::new((current, templates)), Mutex::default());
+        let (good, shared_read_at) = (Mutex::new((current, (templates, Ok(())))), Mutex::default());
         Ok(Self { home: home.clone(), at_start: settings, good, shared_read_at })
     }
 
@@ -66,26 +69,32 @@ impl Configuration {
         self.good.lock().0.prompts.clone()
     }
 
+    /// Whether the latest reading found a mistake.
+    pub(crate) fn is_outdated(&self) -> bool {
+        !self.good.lock().0.problems.is_empty()
+    }
+
     pub(crate) fn has_deployment_for(&self, role: Role) -> bool {
         self.good.lock().0.settings.deployments().any(|it| it.roles.contains(&role))
     }
 
     pub(crate) fn current(&self) -> Current {
-        let (good, compiled) = &mut *self.good.lock();
+        let (good, (compiled, outcome)) = &mut *self.good.lock();
         let settings = self.home.settings().map(|settings| good.settings = settings);
         let prompts = read_templates(&self.home).and_then(|templates| {
             if templates != *compiled {
-                good.prompts = compile(&templates)?;
+                *outcome = compile(&templates).map(|prompts| good.prompts = prompts);
                 *compiled = templates;
             }
-            Ok(())
+            Ok(outcome.clone()?)
         });
 
-        let mut problems: Vec<_> = [settings.map_err(Into::into), prompts]
+        good.problems = [settings.map_err(Into::into), prompts]
             .into_iter()
             .filter_map(Result::err)
             .map(|error| format!("{error:#}\nThe last good version is still in use."))
             .collect();
+        let mut problems = good.problems.clone();
         if (&good.settings.storage, &good.settings.index)
             != (&self.at_start.storage, &self.at_start.index)
         {
@@ -113,6 +122,6 @@ fn read_templates(home: &Home) -> anyhow::Result<Templates> {
     names.filter(|name| Prompts::takes(name)).map(read).collect()
 }
 
-fn compile(templates: &Templates) -> anyhow::Result<Arc<Prompts>> {
-    Ok(Arc::new(Prompts::new(templates)?))
+fn compile(templates: &Templates) -> Result<Arc<Prompts>, PromptError> {
+    Prompts::new(templates).map(Arc::new)
 }

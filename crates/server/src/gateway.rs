@@ -10,7 +10,7 @@ use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use futures::StreamExt;
 use ibeam_host::settings::Preference;
 use ibeam_models::relay::{self, Answer, ApiError, Content, Terms};
@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::body::discard;
 use crate::Server;
+use crate::caller::Caller;
 
 const PREFIX: &str = "/v1/";
 const DEPLOYMENT: HeaderName = HeaderName::from_static("x-ibeam-deployment");
@@ -36,9 +37,13 @@ const PREFERENCES: &[(&str, Preference)] =
 
 pub(crate) fn routes(server: &Arc<Server>) -> Router {
     let relaying = |work| {
-        post(move |State(server): State<Arc<Server>>, request: Request| async move {
-            server.relay(work, request).await.unwrap_or_else(|error| refusal(&error))
-        })
+        post(
+            move |State(server): State<Arc<Server>>,
+                  Extension(caller): Extension<Caller>,
+                  request: Request| async move {
+                server.relay(&caller, work, request).await.unwrap_or_else(|error| refusal(&error))
+            },
+        )
     };
     Router::new()
         .route("/v1/chat/completions", relaying(Work::Chat))
@@ -62,7 +67,12 @@ pub(crate) fn serves(uri: &Uri) -> bool {
 }
 
 impl Server {
-    async fn relay(&self, work: Work, request: Request) -> Result<Response, ApiError> {
+    async fn relay(
+        &self,
+        caller: &Caller,
+        work: Work,
+        request: Request,
+    ) -> Result<Response, ApiError> {
         let call = self.calls.begin();
         let (head, body) = request.into_parts();
         let body = body::read(&head.headers, body).await?;
@@ -72,7 +82,8 @@ impl Server {
         };
         drop(head);
         self.keep_up_with_settings();
-        let Answer { choice, content } = relay::answer(&self.router, work, &body, terms).await?;
+        let router = caller.router(&self.router);
+        let Answer { choice, content } = relay::answer(&router, work, &body, terms).await?;
 
         let mut response = match content {
             Content::Json(json) => with_type(JSON, json.into()),
@@ -97,15 +108,23 @@ impl Server {
     }
 }
 
-async fn models(State(server): State<Arc<Server>>) -> Json<Value> {
+async fn models(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+) -> Json<Value> {
     server.keep_up_with_settings();
-    let models: Vec<_> = server.router.model_names().await.iter().map(|it| listing(it)).collect();
+    let names = caller.router(&server.router).model_names().await;
+    let models: Vec<_> = names.iter().map(|it| listing(it)).collect();
     Json(json!({"object": "list", "data": models}))
 }
 
-async fn model(State(server): State<Arc<Server>>, Path(name): Path<String>) -> Response {
+async fn model(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+    Path(name): Path<String>,
+) -> Response {
     server.keep_up_with_settings();
-    if server.router.model_names().await.contains(&name) {
+    if caller.router(&server.router).model_names().await.contains(&name) {
         return Json(listing(&name)).into_response();
     }
     let message =

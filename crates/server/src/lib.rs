@@ -5,34 +5,43 @@
 
 mod accounts;
 mod auth;
+mod caller;
+mod company;
+mod compartments;
 mod configuration;
+mod dashboard;
 mod embedder;
+mod events;
 mod gateway;
 mod metrics;
+mod objects;
+mod refusal;
 mod runs;
 mod services;
 mod serving;
 mod temporal;
+mod tls;
 mod typing;
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use axum::serve::{Listener, ListenerExt};
 use ibeam_host::activity::Activity;
 use ibeam_host::daemon::Daemon;
 use ibeam_host::files::{create_private_folder, write_error};
 use ibeam_host::home::Home;
 use ibeam_index::Indexes;
 use ibeam_models::{Environment, Router};
+use object_store::ObjectStore;
 
-pub use self::accounts::{Accounts, DEFAULT_TEAM};
+pub use self::accounts::DEFAULT_TEAM;
+pub use self::company::Serving;
+pub use self::compartments::Part;
+pub use self::tls::TlsFiles;
 pub use ibeam_agent::Prompts;
 
-use self::auth::Gate;
+use self::caller::Caller;
 use self::configuration::Configuration;
 use self::runs::Runs;
 use self::temporal::Temporal;
@@ -55,6 +64,8 @@ pub fn environment() -> Vec<&'static str> {
 }
 
 pub struct Server {
+    home: Home,
+    store: Arc<dyn ObjectStore>,
     configuration: Arc<Configuration>,
     indexes: Indexes,
     runs: Runs,
@@ -78,6 +89,8 @@ impl Server {
         let router = Arc::new(Router::new(Environment::of_process(home.engine_log()))?);
         let embedder = embedder::open(&configuration, &router)?;
         Ok(Arc::new(Self {
+            home: home.clone(),
+            store: store.clone(),
             configuration,
             runs: Runs::new(store.clone(), ibeam_index::store_folder(url, &objects)),
             temporal: Temporal::new(home),
@@ -93,51 +106,27 @@ impl Server {
     pub async fn serve_privately(self: Arc<Self>, daemon: &Daemon) -> anyhow::Result<()> {
         let result = daemon
             .serve(self.calls.clone(), PRIVATE_IDLE_LIMIT, |listener, retirement| {
-                self.serve(listener, Gate::Owner, retirement)
+                let routes = self.routes().layer(axum::Extension(Caller::Owner));
+                let upkeep = self.clone().keep_up();
+                async move {
+                    tokio::select! {
+                        () = serving::serve(listener, None, routes, retirement) => Ok(()),
+                        never = upkeep => match never {},
+                    }
+                }
             })
             .await;
         self.router.shutdown().await;
         result
     }
 
-    /// Serves holders of a token until `stop`. `listening` is told the address that was bound.
-    pub async fn serve_shared(
-        self: Arc<Self>,
-        address: SocketAddr,
-        accounts: Accounts,
-        listening: impl FnOnce(SocketAddr),
-        stop: impl Future<Output = ()>,
-    ) -> anyhow::Result<()> {
-        ensure!(
-            address.ip().is_loopback(),
-            "{address} is not a loopback address, and this server has no TLS; \
-             listen on 127.0.0.1, and put a TLS proxy or an SSH tunnel in front of it"
-        );
-        let listener = serving::listen(address)
-            .with_context(|| format!("cannot listen on {address}; choose another port"))?;
-        listening(listener.local_addr()?);
-        let listener = listener.tap_io(|connection| {
-            ibeam_host::socket::tune(&*connection);
-        });
-        let result = tokio::select! {
-            result = self.serve(listener, Gate::Tokens(accounts), std::future::pending()) => result,
-            () = stop => Ok(()),
-        };
-        self.router.shutdown().await;
-        result
+    /// Each needs a [`Caller`].
+    fn routes(self: &Arc<Self>) -> axum::Router {
+        services::routes(self).merge(gateway::routes(self)).merge(metrics::routes(self))
     }
 
-    async fn serve(
-        self: &Arc<Self>,
-        listener: impl Listener,
-        gate: Gate,
-        retirement: impl Future<Output = ()>,
-    ) -> anyhow::Result<()> {
-        let routes = services::routes(self)
-            .merge(gateway::routes(self))
-            .merge(metrics::routes(self))
-            .layer(axum::middleware::from_fn_with_state(gate, auth::authenticate))
-            .route("/healthz", axum::routing::get(async || "ok\n"));
+    /// Looks after the store.
+    async fn keep_up(self: Arc<Self>) -> Infallible {
         let forgetting = async {
             loop {
                 tokio::time::sleep(KEY_IDLE_LIMIT / 10).await;
@@ -145,10 +134,9 @@ impl Server {
             }
         };
         tokio::select! {
-            () = serving::serve(listener, routes, retirement) => Ok(()),
             never = forgetting => never,
-            never = self.keep_merging() => match never {},
-            never = self.keep_collecting() => match never {},
+            never = self.keep_merging() => never,
+            never = self.keep_collecting() => never,
         }
     }
 

@@ -5,6 +5,7 @@ mod saturation;
 use std::fmt;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
@@ -16,6 +17,8 @@ use prometheus_client::registry::Registry;
 
 use self::saturation::saturation;
 use crate::Server;
+use crate::caller::Caller;
+use crate::company::Company;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const ZONES: [Zone; 5] =
@@ -25,11 +28,17 @@ pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
     axum::Router::new().route("/metrics", axum::routing::get(scrape)).with_state(server.clone())
 }
 
-async fn scrape(State(server): State<Arc<Server>>) -> Result<impl IntoResponse, StatusCode> {
+async fn scrape(
+    State(server): State<Arc<Server>>,
+    Extension(caller): Extension<Caller>,
+) -> Result<impl IntoResponse, StatusCode> {
     server.reconfigure();
     let standings = server.router.standings().await;
     let mut registry = Registry::default();
-    for metric in of_deployments(&standings.deployments).into_iter().chain(of_pools(&standings)) {
+    let own = caller.member().map(|it| of_replica(&server, &it.company)).unwrap_or_default();
+    for metric in
+        [of_deployments(&standings.deployments), of_pools(&standings), own].into_iter().flatten()
+    {
         registry.register_collector(Box::new(metric));
     }
     server.typing.register(&mut registry);
@@ -141,6 +150,30 @@ fn of_pools(Standings { deployments, pools }: &Standings) -> Vec<Metric> {
             "Demand over capacity, for an autoscaler. Above 1, the pool is too small.",
             pools.iter().map(|it| (named(it), saturation(it, deployments))),
         ),
+    ]
+}
+
+fn of_replica(server: &Server, company: &Company) -> Vec<Metric> {
+    let lanes = company.compartments.fullness();
+    let named = |lane: &str| vec![("lane", lane.to_owned())];
+    let only = |value: f64| std::iter::once((Vec::new(), value));
+    vec![
+        gauge(
+            "lane_calls",
+            "Calls under way.",
+            lanes.iter().map(|it| (named(it.lane), it.calls as f64)),
+        ),
+        counter(
+            "lane_shed",
+            "Calls that found their lane full.",
+            lanes.iter().map(|it| (named(it.lane), it.shed as f64)),
+        ),
+        counter(
+            "events_dropped",
+            "Events that could not be kept.",
+            only(company.events.dropped() as f64),
+        ),
+        gauge("troubles", "How many /healthz lists.", only(server.troubles(company).len() as f64)),
     ]
 }
 

@@ -1,5 +1,6 @@
 //! The gRPC services: thin layers between the wire and the crates that do the work.
 
+mod accounts;
 mod agent;
 mod background;
 mod index;
@@ -9,6 +10,7 @@ mod tab;
 use std::sync::Arc;
 
 use ibeam_protocol::MAX_MESSAGE_BYTES;
+use ibeam_protocol::accounts::accounts_server::AccountsServer;
 use ibeam_protocol::agent::agent_server::AgentServer;
 use ibeam_protocol::background::background_server::BackgroundServer;
 use ibeam_protocol::index::index_server::IndexServer;
@@ -19,12 +21,14 @@ use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
 use crate::Server;
-use crate::auth::Caller;
+use crate::caller::Caller;
 use crate::configuration::Current;
 
 type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
+    let accounts = AccountsServer::from_arc(server.clone())
+        .max_decoding_message_size(accounts::MAX_REQUEST_BYTES);
     let agent = AgentServer::from_arc(server.clone())
         .accept_compressed(Zstd)
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -38,6 +42,7 @@ pub(crate) fn routes(server: &Arc<Server>) -> axum::Router {
         .max_decoding_message_size(tab::MAX_REQUEST_BYTES);
     Routes::new(agent)
         .add_service(tab)
+        .add_service(accounts)
         .add_service(index)
         .add_service(background)
         .add_service(SystemServer::from_arc(server.clone()))
@@ -56,6 +61,5 @@ impl Server {
 }
 
 fn team<T>(request: &Request<T>) -> Result<String, Status> {
-    let caller = request.extensions().get::<Caller>();
-    caller.map(|caller| caller.team.clone()).ok_or_else(|| Status::unauthenticated("no caller"))
+    Ok(Caller::of(request)?.team().to_owned())
 }

@@ -12,14 +12,18 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use ibeam_host::socket;
+use ibeam_host::socket::{self, Io};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::timeout;
+
+use crate::tls::Tls;
 
 /// A batch job opens all its connections at once. The kernel lowers this to its own limit.
 const BACKLOG: u32 = 4096;
 /// Longer than clients and proxies keep an idle connection, so that it is they who close it.
 const IDLE_LIMIT: Duration = Duration::from_mins(11);
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const HTTP1_BUFFER_BYTES: usize = 64 << 10;
 const HTTP2_SEND_BUFFER_BYTES: usize = 32 << 10;
 
@@ -34,6 +38,7 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 /// After `retirement`, returns once the calls in progress have ended.
 pub(crate) async fn serve(
     mut listener: impl Listener,
+    tls: Option<Tls>,
     routes: axum::Router,
     retirement: impl Future<Output = ()>,
 ) {
@@ -58,8 +63,15 @@ pub(crate) async fn serve(
             accepted = listener.accept() => accepted,
             () = &mut retirement => break,
         };
-        let connection = http.serve_connection(TokioIo::new(io), service.clone());
-        tokio::spawn(connections.watch(connection.into_owned()));
+        let (http, service, watcher) = (http.clone(), service.clone(), connections.watcher());
+        let acceptor = tls.as_ref().map(Tls::acceptor);
+        tokio::spawn(async move {
+            let io: Box<dyn Io> = match acceptor {
+                Some(it) => Box::new(timeout(HANDSHAKE_LIMIT, it.accept(io)).await.ok()?.ok()?),
+                None => Box::new(io),
+            };
+            watcher.watch(http.serve_connection(TokioIo::new(io), service).into_owned()).await.ok()
+        });
     }
     drop(listener);
     connections.shutdown().await;

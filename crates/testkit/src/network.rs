@@ -119,7 +119,7 @@ impl Default for ClosedPort {
 }
 
 /// Below the ports that the kernel hands out, so that nothing takes it while its server is down.
-pub(crate) fn lasting_address() -> SocketAddr {
+pub fn lasting_address() -> SocketAddr {
     let mut addresses =
         (0..100).map(|_| (Ipv4Addr::LOCALHOST, fastrand::u16(10_000..20_000)).into());
     addresses.find(|address| TcpListener::bind(address).is_ok()).expect("a free loopback port")

@@ -1,14 +1,14 @@
 //! A real Temporal, which stands for a team's cluster.
 
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use crate::network::lasting_address;
 use crate::{Outcome, tools};
 
 pub struct Temporal {
@@ -21,7 +21,7 @@ impl Temporal {
     /// Returns once it answers. It has the namespace `default`.
     pub fn start() -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let mut temporal = Self { folder, address: free_address(), process: None };
+        let mut temporal = Self { folder, address: lasting_address(), process: None };
         temporal.restart();
         temporal
     }
@@ -89,12 +89,4 @@ impl Drop for Temporal {
     fn drop(&mut self) {
         self.kill();
     }
-}
-
-/// Below the ports that the kernel hands out, so that nothing takes it while Temporal is down.
-fn free_address() -> SocketAddr {
-    let ports =
-        std::iter::repeat_with(|| 10_000 + (RandomState::new().hash_one(0) % 10_000) as u16);
-    let mut addresses = ports.take(100).map(|port| (Ipv4Addr::LOCALHOST, port).into());
-    addresses.find(|address| TcpListener::bind(address).is_ok()).expect("a free loopback port")
 }

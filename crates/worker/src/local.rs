@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Context;
-use ibeam_client::{SERVER_VARIABLE, ServerAddress, TOKEN_VARIABLE, root_key, workers_folder};
+use ibeam_client::{ServerAddress, root_key, workers_folder};
 use ibeam_host::activity::Activity;
 use ibeam_host::daemon::{Daemon, fingerprint};
 use ibeam_host::files::{write_error, write_private};
@@ -27,9 +27,8 @@ pub async fn start(home: &Home, server: &ServerAddress, one_runs: &[String]) -> 
     let one_runs = with_earlier_names(home, one_runs)?;
     let (settings, key_id) = (home.settings()?.background, root_key(home)?.id());
     let credentials = settings.credentials.iter().map(String::as_str);
-    let variables = [SERVER_VARIABLE, TOKEN_VARIABLE].into_iter().chain(credentials);
     let facts = [server.fingerprint(), &format!("{settings:?}")];
-    let daemon = daemon(home, &key_id.to_string(), fingerprint(variables, &facts)?);
+    let daemon = daemon(home, &key_id.to_string(), fingerprint(credentials, &facts)?);
     // No command inherits one with a secret's name, and the server may need it.
     let is_exposed =
         |name: &&String| !has_secret_name(name) && !settings.credentials.contains(name);

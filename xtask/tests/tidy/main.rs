@@ -55,3 +55,12 @@ fn the_architecture_names_every_crate_and_the_readme_every_page() {
         }
     }
 }
+
+#[test]
+fn every_dependency_has_an_allowed_licence() {
+    let program = ibeam_testkit::tools::conda_with("cargo-deny=0.19.0").join("bin/cargo-deny");
+    let mut deny = std::process::Command::new(program);
+    let output =
+        deny.args(["--locked", "check", "licenses"]).current_dir(checkout()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -105,6 +105,7 @@ impl Formats {
         let mut templates = Environment::new();
         let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
         templates.set_syntax(syntax?);
+        templates.set_fuel(Some(crate::fuel::FUEL));
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_auto_escape_callback(|_| AutoEscape::None);
         templates.add_filter("whole_lines", variables::whole_lines);

@@ -77,7 +77,7 @@ impl Session {
         // Before the run begins, so that a failure here leaves the conversation as it was.
         let mut interrupt = std::pin::pin!(interrupt);
         let preparing = async {
-            let tools = self.tools(&transcript.id(), read_only).await;
+            let tools = self.tools(&transcript.id(), read_only).await?;
             let Some(instruction) = &instruction else { return Ok((tools, None)) };
             anyhow::Ok((tools, Some(self.task(instruction, !transcript.has_task()).await?)))
         };
@@ -91,7 +91,7 @@ impl Session {
         transcript.set_wishes(wishes)?;
 
         let executor = Arc::new(Executor::new(self.clone(), transcript, mode, started));
-        let start = Start { task, read_only, tools, ..Start::default() };
+        let start = Start { task, read_only, tools, is_unattended: self.yes, ..Start::default() };
         let mut exchange = Exchange::new(executor.clone(), None, start);
         let mut follow_ups = 0;
         let ending = tokio::select! {
@@ -180,14 +180,20 @@ impl Session {
     }
 
     /// Those that the client offers. The server adds the ones for files.
-    async fn tools(&self, conversation: &str, read_only: bool) -> Vec<ToolSchema> {
+    async fn tools(&self, conversation: &str, read_only: bool) -> anyhow::Result<Vec<ToolSchema>> {
         let mut tools = vec![Explore::schema()];
         if !read_only {
             tools.push(UpdateTodos::schema());
             tools.extend(self.shell.tools());
         }
-        tools.extend(self.conventions.tools(conversation, read_only).await);
-        tools
+        // Asking costs a round trip, so only those who have MCP servers pay it.
+        let is_shared = self.connection.address().shared_host().is_some();
+        let allowed = match is_shared && self.conventions.names_servers() {
+            true => self.connection.identify().await?.rules.and_then(|rules| rules.mcp_servers),
+            false => None,
+        };
+        tools.extend(self.conventions.tools(conversation, read_only, allowed.as_ref()).await);
+        Ok(tools)
     }
 }
 

@@ -88,6 +88,11 @@ impl Link {
         model
     }
 
+    /// `None` unless Tab is ready.
+    pub fn connection(&self) -> Option<Connection> {
+        self.model.borrow().as_ref().map(|model| model.connection.clone())
+    }
+
     pub async fn ready(&self) -> Option<Arc<Model>> {
         self.model.subscribe().wait_for(Option::is_some).await.ok()?.clone()
     }

@@ -91,6 +91,7 @@ impl Watcher {
     async fn lease(&self, holder: Id, snapshot: Id) -> Result<(), Status> {
         let (holder, snapshot) = (holder.to_vec(), snapshot.to_vec());
         let request = LeaseRequest { key: self.index_key(), holder, snapshot };
-        self.connection.index().lease(request).await.map(drop)
+        let lease = |it| async move { self.connection.index().lease(it).await };
+        self.connection.patiently(request, lease).await.map(drop)
     }
 }

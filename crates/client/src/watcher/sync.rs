@@ -108,7 +108,8 @@ impl Watcher {
                 files: files.take(IDS_PER_QUESTION).map(|file| file.id.to_vec()).collect(),
             };
             let request = LackingRequest { key: self.index_key(), ids: Some(ids) };
-            let answer = self.connection.bulk_index().lacking(request).await;
+            let ask = |it| async move { self.connection.bulk_index().lacking(it).await };
+            let answer = self.connection.patiently(request, ask).await;
             let answer = answer.map_err(|status| self.connection.explain(&status))?.into_inner();
             let ids = answer.nodes.iter().chain(&answer.files);
             absent.extend(ids.filter_map(|id| Id::try_from(id.as_slice()).ok()));

@@ -102,7 +102,8 @@ impl Watcher {
     async fn send(&self, Batch { files, nodes, .. }: Batch) -> anyhow::Result<Option<u64>> {
         let count = files.len() as u64;
         let request = UploadRequest { key: self.index_key(), files, nodes };
-        match self.connection.bulk_index().upload(request).await {
+        let upload = |it| async move { self.connection.bulk_index().upload(it).await };
+        match self.connection.patiently(request, upload).await {
             Err(status) if status.code() == Code::FailedPrecondition => return Ok(None),
             answer => answer.map_err(|status| self.connection.explain(&status))?,
         };

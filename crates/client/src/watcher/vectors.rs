@@ -55,7 +55,8 @@ impl Watcher {
         for _ in 0..ATTEMPTS {
             let snapshot = synced.snapshot.id().to_vec();
             let request = CoverageRequest { key: self.index_key(), snapshot, counts_only };
-            match self.connection.bulk_index().coverage(request).await {
+            let ask = |it| async move { self.connection.bulk_index().coverage(it).await };
+            match self.connection.patiently(request, ask).await {
                 Ok(coverage) => return Ok((synced.snapshot, coverage.into_inner())),
                 Err(gone) if gone.code() == Code::NotFound => {
                     synced = self.sync_and_verify().await?
@@ -162,7 +163,8 @@ impl Watcher {
         background: bool,
     ) -> anyhow::Result<EmbedResponse> {
         let request = EmbedRequest { key: self.index_key(), digests, background };
-        let answer = self.connection.bulk_index().embed(request).await;
+        let embed = |it| async move { self.connection.bulk_index().embed(it).await };
+        let answer = self.connection.patiently(request, embed).await;
         let answer = answer.map_err(|status| self.connection.explain(&status))?.into_inner();
         if answer.embedded > 0 {
             self.tally.update(|work| work.chunks_embedded += u64::from(answer.embedded));

@@ -186,6 +186,12 @@ fn text_of(value: &Value) -> String {
 }
 
 impl Definition {
+    /// Its URL or its command line, as written.
+    pub fn target(&self) -> String {
+        let words = self.entry.url.iter().chain(&self.entry.command).cloned();
+        Vec::from_iter(words.chain(self.entry.args.iter().map(text_of))).join(" ")
+    }
+
     fn new(
         places: &Places,
         (dialect, origin, path): (Dialect, Origin, &Path),

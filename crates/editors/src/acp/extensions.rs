@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use ibeam_client::conversation::describe::describe_model;
 use ibeam_client::conversation::{ANY_MODEL, Diagnostic, Selection};
 use ibeam_client::{Event, Frontend};
+use ibeam_protocol::accounts::ReportRequest;
 use ibeam_protocol::agent::Wishes;
 use ibeam_tools::{Answer, Question};
 use parking_lot::Mutex;
@@ -109,6 +110,8 @@ impl Agent {
             }
             "_ibeam/rejected" => {
                 let ((thread, _), Rejected { path, text }) = (in_session()?, parse(parameters)?);
+                let reverted = ReportRequest { reverted_edits: 1, ..ReportRequest::default() };
+                thread.session.connection.report(reverted);
                 let noting = thread.queue(move |it| {
                     it.session
                         .project

@@ -1,44 +1,55 @@
-//! Servers, tokens, keys and prompt templates.
+//! `admin` and `token`.
 
-use std::net::SocketAddr;
+mod options;
+pub(super) mod show;
 
-use ibeam_host::files::{write_error, write_private};
-use ibeam_server::{Accounts, Prompts, Server};
+use ibeam_client::{Connection, ServerAddress};
+use ibeam_protocol::accounts::order::Kind;
+use ibeam_protocol::accounts::{Listing, Order, Records};
+use ibeam_server::Server;
+use serde_json::json;
 
-use super::{Invocation, interruption, start_log};
+pub use self::options::{AdminCommand, TokenCommand};
+use super::{Invocation, count};
 
 impl Invocation {
-    pub(super) async fn serve(&self, address: SocketAddr) -> anyhow::Result<()> {
-        start_log();
-        let (server, accounts) = (Server::open(&self.home)?, Accounts::open(&self.home).await?);
-        let listening = |address| self.terminal.print(&format!("Listening on http://{address}"));
-        server.serve_shared(address, accounts, listening, interruption()?).await
-    }
-
-    pub(super) async fn private_server(&self, fingerprint: String) -> anyhow::Result<()> {
-        let daemon = ibeam_client::private_server(&self.home, fingerprint);
-        Server::open(&self.home)?.serve_privately(&daemon).await
-    }
-
-    pub(super) async fn create_token(&self, user: &str, team: &str) -> anyhow::Result<()> {
-        self.terminal.print(&Accounts::open(&self.home).await?.create_token(user, team).await?);
+    /// Through the shared server, if one is named.
+    pub(super) async fn admin(&self, order: Kind, as_json: bool) -> anyhow::Result<()> {
+        let server @ ServerAddress::Shared(_) = self.server()? else {
+            return self.admin_here(order, as_json).await;
+        };
+        let records =
+            Connection::new(server)?.administer(Order { kind: Some(order.clone()) }).await?;
+        self.show_records(&order, records, as_json);
         Ok(())
     }
 
-    pub(super) fn export_key(&self) -> anyhow::Result<()> {
-        self.terminal.print(&ibeam_client::root_key(&self.home)?.export());
+    /// In the database that this home's settings name.
+    pub(super) async fn admin_here(&self, order: Kind, as_json: bool) -> anyhow::Result<()> {
+        let server = Server::open(&self.home)?;
+        let records = server.administer_here(Order { kind: Some(order.clone()) }).await?;
+        self.show_records(&order, records, as_json);
         Ok(())
     }
 
-    pub(super) fn copy_prompts(&self) -> anyhow::Result<()> {
-        for (name, text) in Prompts::built_in() {
-            let path = self.home.prompts().join(name);
-            if !path.exists() {
-                write_private(&path, text.as_bytes())
-                    .map_err(|error| write_error(&path, &error))?;
+    fn show_records(&self, order: &Kind, records: Records, as_json: bool) {
+        let Records { users, teams, tokens, audit, secret, deleted_objects } = &records;
+        let lists = |listing: Listing| *order == Kind::List(listing.into());
+        match order {
+            _ if as_json => self.terminal.print_json(&json!(records)),
+            _ if lists(Listing::Users) => {
+                self.print_table(show::USERS, users.iter().map(show::user))
             }
-            self.terminal.print(&path.display().to_string());
+            _ if lists(Listing::Teams) => {
+                self.print_table(show::TEAMS, teams.iter().map(show::team))
+            }
+            Kind::List(_) => self.print_table(show::TOKENS, tokens.iter().map(show::token)),
+            Kind::ReadAudit(_) => self.print_table(show::AUDIT, audit.iter().map(show::entry)),
+            Kind::CreateToken(_) => self.terminal.print(secret),
+            Kind::DropKey(_) => {
+                self.terminal.print(&format!("Deleted {}.", count(*deleted_objects, "object")))
+            }
+            _ => self.terminal.remark("Done. Every replica follows within a second or two."),
         }
-        Ok(())
     }
 }

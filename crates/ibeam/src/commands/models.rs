@@ -55,7 +55,7 @@ impl Invocation {
         Ok(())
     }
 
-    fn print_table<const N: usize>(
+    pub(super) fn print_table<const N: usize>(
         &self,
         heading: [&str; N],
         rows: impl Iterator<Item = [String; N]>,

@@ -32,7 +32,7 @@ impl Invocation {
         }
 
         match &server {
-            ServerAddress::Shared(url) => row("server", url.as_str()),
+            ServerAddress::Shared(login) => row("server", login.url.as_str()),
             ServerAddress::Private(daemon) => {
                 let mut processes = running(&daemon.folder);
                 processes.retain(|it| it.name == daemon.name);

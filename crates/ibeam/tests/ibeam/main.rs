@@ -8,6 +8,7 @@ mod apply;
 mod background;
 mod chat;
 mod checkpoints;
+mod company;
 mod conventions;
 mod docs;
 mod doctor;

@@ -43,15 +43,6 @@ async fn replicas_share_a_folder() {
     check_shared_store(&Url::from_file_path(Disk::new().scratch()).unwrap()).await;
 }
 
-#[tokio::test]
-#[ignore = "needs an S3 service; see docs/storage.md"]
-async fn replicas_share_a_bucket() {
-    // Without these, the S3 client would look for a service and credentials by itself.
-    let [url, ..] = ["IBEAM_TEST_S3_URL", "AWS_ENDPOINT", "AWS_ACCESS_KEY_ID"]
-        .map(|name| std::env::var(name).unwrap_or_else(|_| panic!("set {name}")));
-    check_shared_store(&url.parse().unwrap()).await;
-}
-
 #[test]
 fn a_file_url_replaces_the_default_folder() {
     let disk = Disk::new();

@@ -7,8 +7,12 @@ use http::HeaderMap;
 use ibeam_host::settings::Deployment;
 use tokio::time::Instant;
 
+use super::share::{Measure, Share};
+
 /// A minute, and a little for requests that reach the provider closer together than they left.
 const WINDOW: Duration = Duration::from_millis(60_500);
+/// Replicas divide their limits anew every second.
+const NEXT_SHARE: Duration = Duration::from_millis(500);
 const ROUNDING: Duration = Duration::from_millis(1500);
 const LONGEST_RESET: Duration = Duration::from_hours(24);
 
@@ -62,6 +66,8 @@ pub struct Allowance {
     /// The number of the request whose headers were the last to be believed.
     latest: f64,
     paused_until: Option<Instant>,
+    /// In the order of [`Measure::ALL`].
+    pub shares: [Share; 3],
 }
 
 impl Amount {
@@ -75,7 +81,9 @@ impl Allowance {
     pub fn wait(&self, settings: &Deployment, amount: Amount, now: Instant) -> Duration {
         let requests = settings.requests_per_minute.map(|limit| f64::from(limit.get()));
         let tokens = settings.tokens_per_minute.map(|limit| limit.get() as f64);
+        let is_spent = |it: Measure| self.shares[it as usize].is_spent(|| self.used(it, now));
         let configured = [
+            (is_spent(Measure::Requests) || is_spent(Measure::Tokens)).then_some(NEXT_SHARE),
             requests.map(|limit| self.requests.wait(limit, amount.requests, now)),
             tokens.map(|limit| self.tokens.wait(limit, amount.tokens(), now)),
             self.paused_until.map(|end| end - now),
@@ -83,6 +91,13 @@ impl Allowance {
         let announced = (self.announced.iter().zip(ANNOUNCED))
             .map(|(bucket, (_, unit))| Some(bucket.as_ref()?.wait(unit(amount), now)));
         configured.into_iter().chain(announced).flatten().max().unwrap_or_default()
+    }
+
+    /// In the last minute.
+    pub fn used(&self, measure: Measure, now: Instant) -> u64 {
+        let window = if measure == Measure::Tokens { &self.tokens } else { &self.requests };
+        let recent = window.0.iter().filter(|(at, _)| *at + WINDOW > now);
+        recent.map(|(_, amount)| amount).sum::<f64>().ceil() as u64
     }
 
     /// Returns the total so far, for [`Self::announce`].

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::allowance::Amount;
 use super::speed::Size;
-use super::{Gauge, Member, Members, Priority};
+use super::{Gauge, Measure, Member, Members, Priority};
+use crate::Payer;
 
 /// For a pool of which nothing is known.
 const FIRST_OUTPUT_TOKENS: f64 = 300.0;
@@ -40,6 +41,7 @@ pub struct Claim {
     /// Whether nobody waits for it yet.
     pub is_ahead: bool,
     pub arrived: Instant,
+    pub payer: Option<Arc<dyn Payer>>,
 }
 
 /// One request's experience of one member.
@@ -171,7 +173,9 @@ impl Claim {
 
     fn has_room(&self, settings: &Deployment, gauge: &Gauge, now: Instant) -> bool {
         let in_flight = gauge.in_flight();
-        if settings.max_concurrent.is_some_and(|most| in_flight >= most.get()) {
+        if settings.max_concurrent.is_some_and(|most| in_flight >= most.get())
+            || gauge.allowance.shares[Measure::Places as usize].is_spent(|| in_flight.into())
+        {
             return false;
         }
         // The engine itself puts Tab ahead of the work that it holds.

@@ -12,8 +12,10 @@ mod place;
 mod queue;
 mod reason;
 mod reserve;
+mod share;
 mod slots;
 mod speed;
+mod turns;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -31,6 +33,7 @@ pub use self::place::Place;
 use self::queue::{Grant, LONGEST_LIMIT, Outlook, Queue, Rank, take_place};
 pub use self::queue::{Refusal, Unserved};
 pub use self::reason::Reason;
+pub use self::share::{Holding, Measure};
 use crate::deployment::Deployment;
 
 /// Limits end and circuits close by the clock, so those who wait look again this often at least.
@@ -116,20 +119,20 @@ impl Balancer {
         number: u64,
         patience: Option<Duration>,
     ) -> Result<Place, Refusal> {
-        let (rank, now) = ((claim.priority, number), Instant::now());
-        let (granted, patience) = {
+        let now = Instant::now();
+        let (rank, granted, patience) = {
             let mut queue = self.queue.lock();
             if queue.len() == 0
                 && let Ok(grant) = take_place(claim, now)
             {
                 return Ok(Place::new(self, claim, grant));
             }
-            let mut granted = queue.join(rank, claim.clone(), now);
+            let (rank, mut granted) = queue.join(number, claim.clone(), now);
             queue.serve(now);
             if let Ok(grant) = granted.try_recv() {
                 return Ok(Place::new(self, claim, grant));
             }
-            (granted, queue.patience(claim, patience, now))
+            (rank, granted, queue.patience(claim, rank, patience, now))
         };
         let mut waiting = Waiting { balancer: self, claim, rank, granted };
         let grant = waiting.until(now + patience?).await?;

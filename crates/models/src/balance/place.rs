@@ -12,8 +12,9 @@ use tokio::time::{Instant, timeout};
 
 use super::gauge::Ticket;
 use super::queue::Grant;
-use super::{Balancer, Claim, Member, Members, Reason};
+use super::{Balancer, Claim, Member, Members, Priority, Reason};
 use crate::failure::Failure;
+use crate::{Bill, Payer, Totals};
 
 /// A reply that has begun is looked at after each silence of this length.
 const GLANCE: Duration = Duration::from_secs(5);
@@ -28,6 +29,10 @@ pub struct Place {
     members: Arc<Members>,
     reason: Reason,
     record: Mutex<Record>,
+    payer: Option<Arc<dyn Payer>>,
+    priority: Priority,
+    arrived: Instant,
+    is_whole: bool,
 }
 
 struct Record {
@@ -37,6 +42,11 @@ struct Record {
     held_up: Duration,
     /// Whether its input has probably been charged for, and no usage has been reported.
     is_billable: bool,
+    /// The rest is for its payer's bill. This is when it left, and the load then.
+    departed: Option<(Instant, u32)>,
+    first_token: Option<Instant>,
+    usage: Option<Usage>,
+    has_failed: bool,
 }
 
 impl Place {
@@ -47,8 +57,21 @@ impl Place {
             last_read: Instant::now(),
             held_up: Duration::ZERO,
             is_billable: false,
+            departed: None,
+            first_token: None,
+            usage: None,
+            has_failed: false,
         });
-        Self { balancer: balancer.clone(), members: claim.members.clone(), reason, record }
+        Self {
+            balancer: balancer.clone(),
+            members: claim.members.clone(),
+            reason,
+            record,
+            payer: claim.payer.clone(),
+            priority: claim.priority,
+            arrived: claim.arrived,
+            is_whole: claim.whole,
+        }
     }
 
     pub fn index(&self) -> usize {
@@ -75,6 +98,7 @@ impl Place {
         let mut record = self.record.lock();
         record.ticket.restart_clock(Instant::now());
         record.is_billable = true;
+        record.departed = Some((Instant::now(), self.member().gauge.lock().in_flight()));
     }
 
     pub fn note_limits(&self, headers: &HeaderMap) {
@@ -84,13 +108,13 @@ impl Place {
 
     pub fn answered(&self) {
         let (mut record, now) = (self.record.lock(), Instant::now());
-        record.last_read = now;
+        (record.last_read, record.first_token) = (now, Some(now));
         self.member().gauge.lock().answered(&mut record.ticket, now);
     }
 
     pub fn finished(&self, usage: &Usage) {
         let (mut record, now) = (self.record.lock(), Instant::now());
-        record.is_billable = false;
+        (record.is_billable, record.usage) = (false, Some(*usage));
         let held_up = record.held_up + (now - record.last_read);
         let price = self.member().deployment.settings.price;
         self.member().gauge.lock().finished(&record.ticket, usage, price, held_up, now);
@@ -98,6 +122,7 @@ impl Place {
 
     pub fn failed(&self, failure: &Failure) {
         let mut record = self.record.lock();
+        record.has_failed = true;
         record.is_billable &= record.ticket.is_answered();
         self.member().gauge.lock().failed(&record.ticket, failure, Instant::now());
     }
@@ -144,6 +169,33 @@ impl Place {
         })
     }
 
+    /// `None` if it never left.
+    fn bill(&self) -> Option<Bill> {
+        let (record, settings) = (self.record.lock(), &self.member().deployment.settings);
+        let (departed, load) = record.departed?;
+        let estimate = record.is_billable.then(|| record.ticket.estimated_usage());
+        let (usage, mut totals) =
+            (record.usage.or(estimate).unwrap_or_default(), Totals::default());
+        totals.add(&usage, settings.price);
+        Some(Bill {
+            deployment: settings.name.clone(),
+            role: self.members.role,
+            priority: self.priority,
+            outcome: match record.usage {
+                Some(_) => "finished",
+                None if record.has_failed => "failed",
+                None => "cancelled",
+            },
+            usage,
+            dollars: totals.dollars,
+            load,
+            queued: departed - self.arrived,
+            first_token: record.first_token.map(|at| at - departed),
+            last_token: departed.elapsed(),
+            is_whole: self.is_whole,
+        })
+    }
+
     pub fn stall_setting(&self) -> Option<Duration> {
         let seconds = self.member().deployment.settings.stall_seconds?;
         Some(Duration::from_secs(seconds.get().into()))
@@ -152,6 +204,9 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
+        if let Some(payer) = &self.payer {
+            self.bill().into_iter().for_each(|bill| payer.charge(bill));
+        }
         let (member, record) = (&self.members.list[self.reason.chosen], self.record.get_mut());
         let mut gauge = member.gauge.lock();
         if record.is_billable {

@@ -1,4 +1,4 @@
-//! Requests that wait for a place, by priority and then by age, and when to refuse one instead.
+//! Requests that wait for a place, by priority, turn and age, and when to refuse one instead.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use super::choice::{Claim, Obstacle, Sight, Verdict};
 use super::fading::Fading;
 use super::gauge::Ticket;
 use super::reason::Reason;
+use super::turns::Turns;
 
 const MOST_REQUESTS: usize = 4096;
 /// About 256 MB of prompts.
@@ -22,8 +23,8 @@ pub const LONGEST_LIMIT: Duration = Duration::from_secs(61);
 const STANDING: Duration = Duration::from_secs(10);
 const STANDING_PATIENCE: Duration = Duration::from_secs(2);
 
-/// A request's position. A retry keeps its number, and so goes ahead of newer requests.
-pub type Rank = (Priority, u64);
+/// A request's priority, round and number. A retry keeps its number, and so goes ahead of newer ones.
+pub type Rank = (Priority, u64, u64);
 
 #[derive(Default)]
 pub struct Queue {
@@ -31,12 +32,14 @@ pub struct Queue {
     tokens: f64,
     /// For each pool and priority that has any: how many wait, and since when some have.
     lines: HashMap<(u64, Priority), (u32, Instant)>,
+    turns: Turns,
     pub unserved: HashMap<Role, Unserved>,
 }
 
 struct Waiter {
     claim: Claim,
     grant: oneshot::Sender<Grant>,
+    joined: Instant,
 }
 
 pub struct Grant {
@@ -71,16 +74,23 @@ impl Queue {
         counts
     }
 
-    pub fn join(&mut self, rank: Rank, claim: Claim, now: Instant) -> oneshot::Receiver<Grant> {
+    pub fn join(
+        &mut self,
+        number: u64,
+        claim: Claim,
+        now: Instant,
+    ) -> (Rank, oneshot::Receiver<Grant>) {
+        let rank = (claim.priority, self.turns.join(&claim), number);
         self.tokens += claim.input;
         self.lines.entry((claim.members.line, claim.priority)).or_insert((0, now)).0 += 1;
         let (grant, granted) = oneshot::channel();
-        self.waiting.insert(rank, Waiter { claim, grant });
-        granted
+        self.waiting.insert(rank, Waiter { claim, grant, joined: now });
+        (rank, granted)
     }
 
     pub fn leave(&mut self, rank: Rank) -> Option<oneshot::Sender<Grant>> {
-        let Waiter { claim, grant } = self.waiting.remove(&rank)?;
+        let Waiter { claim, grant, .. } = self.waiting.remove(&rank)?;
+        self.turns.leave(&claim);
         self.tokens -= claim.input;
         let line = (claim.members.line, claim.priority);
         match self.lines.get_mut(&line) {
@@ -93,10 +103,16 @@ impl Queue {
     /// Gives out every place that somebody can take.
     pub fn serve(&mut self, now: Instant) {
         let (mut stopped, mut served) = (Vec::new(), Vec::new());
-        for (&rank, Waiter { claim, .. }) in &self.waiting {
+        for (&rank, Waiter { claim, joined, .. }) in &self.waiting {
             if !stopped.contains(&claim.members.line) {
                 match take_place(claim, now) {
-                    Ok(grant) => served.push((rank, grant)),
+                    Ok(grant) => {
+                        // One that found a free place says nothing of how far the others have come.
+                        if *joined < now {
+                            self.turns.reach(claim, rank.1);
+                        }
+                        served.push((rank, grant));
+                    }
                     Err(Verdict::Wait) => stopped.push(claim.members.line),
                     Err(_) => {}
                 }
@@ -114,6 +130,7 @@ impl Queue {
     pub fn patience(
         &self,
         claim: &Claim,
+        rank: Rank,
         own: Option<Duration>,
         now: Instant,
     ) -> Result<Duration, Refusal> {
@@ -132,12 +149,17 @@ impl Queue {
             return Err(Refusal { retry_after: opening, is_rate_limit: true });
         }
         let before = Priority::ALL.into_iter().filter(|&priority| priority <= claim.priority);
-        let ahead: u32 = before.filter_map(line).map(|&(count, _)| count).sum();
+        let is_in_line = |it: &&Waiter| it.claim.members.line == claim.members.line;
+        let ahead = match claim.payer {
+            Some(_) => self.waiting.range(..=rank).map(|it| it.1).filter(is_in_line).count() as u32,
+            None => before.filter_map(line).map(|&(count, _)| count).sum(),
+        };
         let expected = Duration::try_from_secs_f64(f64::from(ahead - 1) / per_second);
         let expected = expected.unwrap_or_default();
-        // A full queue keeps room for Tab, which never stays long.
+        // A full queue keeps room for Tab, which never stays long, and for each user's first.
         let is_full = self.len() > MOST_REQUESTS || self.tokens > MOST_TOKENS;
-        if (is_full && claim.priority != Priority::Tab) || (own.is_none() && expected > patience) {
+        let has_room = !is_full || claim.priority == Priority::Tab || self.turns.is_only_one(claim);
+        if !has_room || (own.is_none() && expected > patience) {
             return Err(Refusal { retry_after: expected, is_rate_limit: false });
         }
         Ok(patience)

@@ -15,7 +15,7 @@ use super::{Demand, Pool};
 use crate::balance::{Claim, Member, Place, Priority};
 use crate::deployment::Deployment;
 use crate::failure::{Failure, Kind};
-use crate::{ChatEvent, ModelError, Turn};
+use crate::{Bar, ChatEvent, ModelError, Turn};
 
 const MOST_AT_ONCE: usize = 3;
 /// A longer wait for a place is explained to the user.
@@ -162,8 +162,28 @@ impl<'a> Tries<'a> {
         }
     }
 
+    /// A conversation waits for its user's rate limit to end. Other requests are refused.
+    async fn admit(&self, news: &impl Fn(ChatEvent)) -> Result<(), ModelError> {
+        let Some(payer) = &self.claim.payer else { return Ok(()) };
+        loop {
+            match payer.admit() {
+                Err(ModelError::Barred { bar: Bar::Rate(wait), .. }) if self.patience.is_some() => {
+                    let seconds = wait.as_secs();
+                    news(ChatEvent::Notice(format!(
+                        "waiting {seconds} s: you are at your rate limit"
+                    )));
+                    sleep(wait).await;
+                }
+                admitted => return admitted,
+            }
+        }
+    }
+
     async fn wait_for_place(&mut self, news: &impl Fn(ChatEvent)) -> Result<Place, ModelError> {
         let is_first = self.claim.marks.iter().all(|mark| mark.attempts == 0);
+        if is_first {
+            self.admit(news).await?;
+        }
         let mut wait =
             pin!(self.pool.shared.balancer.place(&self.claim, self.number, self.patience));
         let place = match timeout(QUIET_WAIT, &mut wait).await {

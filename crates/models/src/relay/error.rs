@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::json;
 
-use crate::ModelError;
+use crate::{Bar, ModelError};
 
 /// Its message may quote a provider, and so a prompt: send it to the caller, and never log it.
 #[derive(Debug)]
@@ -75,8 +75,15 @@ impl From<ModelError> for ApiError {
             E::NoSuchModel { .. } | E::NoDeployment { .. } | E::NoEmbedder { .. } => {
                 told(StatusCode::NOT_FOUND, "model_not_found").about("model")
             }
-            E::Busy { .. } => told(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded"),
-            E::Quota { .. } => told(StatusCode::TOO_MANY_REQUESTS, "insufficient_quota").lasting(),
+            E::Barred { bar: Bar::Rule, .. } => {
+                told(StatusCode::FORBIDDEN, "not_allowed").lasting()
+            }
+            E::Busy { .. } | E::Barred { bar: Bar::Rate(_), .. } => {
+                told(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded")
+            }
+            E::Quota { .. } | E::Barred { bar: Bar::Budget, .. } => {
+                told(StatusCode::TOO_MANY_REQUESTS, "insufficient_quota").lasting()
+            }
             E::Unavailable { .. } => {
                 told(StatusCode::SERVICE_UNAVAILABLE, "deployment_unavailable")
             }

@@ -111,7 +111,8 @@ impl Roster {
         let first = deployments.first()?;
         let list = deployments.iter().map(|deployment| self.member(deployment, first)).collect();
         let members = Arc::new(Members::new(list, role));
-        Some(Pool { members, work, preference: self.routing.prefer, shared: self.shared.clone() })
+        let (preference, shared) = (self.routing.prefer, self.shared.clone());
+        Some(Pool { members, work, preference, shared, payer: None })
     }
 
     /// `first` is the first of its pool.

@@ -1,4 +1,5 @@
 use std::future::ready;
+use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -6,7 +7,7 @@ use ibeam_agent::{Agent, AgentError};
 use ibeam_protocol::agent::merge_message::Kind as Merging;
 use ibeam_protocol::agent::server_message::Kind as Outgoing;
 use ibeam_protocol::agent::{
-    ClientMessage, MergeMessage, MergeRequest, ModelChoice, RewriteRequest, ServerMessage,
+    ClientMessage, MergeMessage, MergeRequest, ModelChoice, Purpose, RewriteRequest, ServerMessage,
     agent_server, client_message,
 };
 use tokio::sync::mpsc;
@@ -15,7 +16,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::Server;
+use crate::caller::Caller;
 use crate::configuration::Current;
+use crate::events::Witness;
 
 const OUTGOING_MESSAGES: usize = 256;
 
@@ -29,17 +32,25 @@ impl agent_server::Agent for Server {
         &self,
         request: Request<Streaming<ClientMessage>>,
     ) -> Result<Response<Self::ConverseStream>, Status> {
-        let busy = self.calls.begin();
+        let (busy, caller) = (self.calls.begin(), Caller::of(&request)?);
         let mut incoming = request.into_inner();
         let first = incoming.message().await?.and_then(|message| message.kind);
         let Some(client_message::Kind::Start(start)) = first else {
             return Err(Status::invalid_argument("a conversation must begin with Start"));
         };
+        if start.is_unattended {
+            caller.check_unattended()?;
+        }
+        let is_background = start.wishes.as_ref().is_some_and(|wishes| wishes.is_background);
+        let member = caller.member().filter(|_| start.purpose() == Purpose::Step);
+        let witness = member.map(|it| Arc::new(Witness::new(it.clone(), is_background)));
+        let listener = witness.clone();
         let incoming = incoming
             .take_while(|message| ready(message.is_ok()))
-            .filter_map(|message| ready(message.ok().and_then(|message| message.kind)));
+            .filter_map(|message| ready(message.ok().and_then(|message| message.kind)))
+            .inspect(move |message| listener.iter().for_each(|it| it.hear(message)));
 
-        let (agent, problems) = self.agent();
+        let (agent, problems) = self.agent(&caller);
         let events = owned_by_stream(|client| async move {
             let _busy = busy;
             agent.converse(start, incoming.boxed(), client).await
@@ -50,6 +61,7 @@ impl agent_server::Agent for Server {
             if let Outgoing::Model(choice) = &kind {
                 note_model(choice);
             }
+            witness.iter().for_each(|it| it.see(&kind));
             ServerMessage { kind: Some(kind) }
         });
         Ok(Response::new(messages.boxed()))
@@ -59,16 +71,18 @@ impl agent_server::Agent for Server {
         &self,
         request: Request<MergeRequest>,
     ) -> Result<Response<Self::MergeStream>, Status> {
-        let request = request.into_inner();
-        Ok(self.one_call(|agent, client| async move { agent.merge(request, client).await }))
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        Ok(self
+            .one_call(&caller, |agent, client| async move { agent.merge(request, client).await }))
     }
 
     async fn rewrite(
         &self,
         request: Request<RewriteRequest>,
     ) -> Result<Response<Self::RewriteStream>, Status> {
-        let request = request.into_inner();
-        Ok(self.one_call(|agent, client| async move { agent.rewrite(request, client).await }))
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        Ok(self
+            .one_call(&caller, |agent, client| async move { agent.rewrite(request, client).await }))
     }
 }
 
@@ -76,9 +90,10 @@ impl Server {
     /// The stream of some work that takes a single call to a model.
     fn one_call<Work: Future<Output = Result<(), AgentError>> + Send + 'static>(
         &self,
+        caller: &Caller,
         work: impl FnOnce(Agent, mpsc::Sender<Merging>) -> Work,
     ) -> Response<BoxStream<'static, Result<MergeMessage, Status>>> {
-        let (busy, (agent, problems)) = (self.calls.begin(), self.agent());
+        let (busy, (agent, problems)) = (self.calls.begin(), self.agent(caller));
         let events = owned_by_stream(|client| {
             let work = work(agent, client);
             async move {
@@ -98,9 +113,10 @@ impl Server {
     }
 
     /// An agent with the settings as they are now, and whatever is wrong with those.
-    fn agent(&self) -> (Agent, Vec<String>) {
+    fn agent(&self, caller: &Caller) -> (Agent, Vec<String>) {
         let Current { settings, prompts, problems } = self.reconfigure();
-        (Agent { router: self.router.clone(), prompts, settings: settings.agent.clone() }, problems)
+        let router = Arc::new(caller.router(&self.router));
+        (Agent { router, prompts, settings: settings.agent.clone() }, problems)
     }
 
     /// While the model that it was last told of is on this machine, it has embedding give way.

@@ -12,6 +12,7 @@ use tonic::{Request, Response, Status};
 
 use super::{Reply, team};
 use crate::Server;
+use crate::caller::Caller;
 use crate::runs::{BRIEF, Key, OUTCOME, Run};
 use crate::temporal::status;
 
@@ -21,6 +22,10 @@ const MAX_REPAIRS: u32 = 100;
 impl Background for Server {
     async fn create(&self, request: Request<CreateRequest>) -> Reply<CreateResponse> {
         let (_busy, team) = (self.calls.begin(), team(&request)?);
+        // A run exists from its brief on, and would then wait for a start that is refused.
+        if request.get_ref().name == BRIEF {
+            Caller::of(&request)?.check_unattended()?;
+        }
         let CreateRequest { run, name, sealed } = request.into_inner();
         let is_ours = self.runs.create(&Run::new(team, run)?, &name, sealed).await?;
         Ok(Response::new(CreateResponse { is_taken: !is_ours }))

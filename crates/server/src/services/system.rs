@@ -11,6 +11,7 @@ use ibeam_protocol::system::{
 use tonic::{Request, Response, Status};
 
 use crate::Server;
+use crate::caller::Caller;
 
 #[tonic::async_trait]
 impl System for Server {
@@ -21,9 +22,12 @@ impl System for Server {
         Ok(Response::new(self.describe_embedder()))
     }
 
-    async fn status(&self, _: Request<StatusRequest>) -> Result<Response<StatusResponse>, Status> {
+    async fn status(
+        &self,
+        request: Request<StatusRequest>,
+    ) -> Result<Response<StatusResponse>, Status> {
         let problems = self.reconfigure().problems;
-        let models = self.router.describe(Role::Agent).await;
+        let models = Caller::of(&request)?.router(&self.router).describe(Role::Agent).await;
         Ok(Response::new(StatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             models,

@@ -5,7 +5,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use ibeam_agent::{AgentError, Tab};
 use ibeam_host::settings::Role;
-use ibeam_models::{ModelError, Report};
+use ibeam_models::{Bar, ModelError, Report, Router};
 use ibeam_protocol::tab::prepare_message::Kind as Preparing;
 use ibeam_protocol::tab::{
     CompleteRequest, NextEditRequest, Piece, PrepareMessage, PrepareRequest, tab_server,
@@ -14,6 +14,7 @@ use tonic::{Request, Response, Status};
 
 use super::agent::owned_by_stream;
 use crate::Server;
+use crate::caller::Caller;
 use crate::configuration::Current;
 use crate::typing::Call;
 
@@ -30,12 +31,12 @@ impl tab_server::Tab for Server {
 
     async fn prepare(
         &self,
-        _: Request<PrepareRequest>,
+        request: Request<PrepareRequest>,
     ) -> Result<Response<Self::PrepareStream>, Status> {
-        let busy = self.calls.begin();
+        let (busy, router) = (self.calls.begin(), Caller::of(&request)?.router(&self.router));
         let Current { prompts, problems, .. } = self.reconfigure();
-        let tab = Tab::for_completions(&self.router, prompts).await.map_err(|it| status(&it))?;
-        let editor = self.editor().await.ok();
+        let tab = Tab::for_completions(&router, prompts).await.map_err(|it| status(&it))?;
+        let editor = self.editor(&router).await.ok();
         let messages = owned_by_stream(|client| async move {
             let _busy = busy;
             // A client too slow for progress reports loses some, and doesn't hold up the download.
@@ -56,7 +57,7 @@ impl tab_server::Tab for Server {
         &self,
         request: Request<CompleteRequest>,
     ) -> Result<Response<Pieces>, Status> {
-        let request = request.into_inner();
+        let (router, request) = (Caller::of(&request)?.router(&self.router), request.into_inner());
         let kind = match request {
             CompleteRequest { max_tokens: 0, .. } => "warm",
             CompleteRequest { ahead: true, .. } => "ahead",
@@ -64,7 +65,7 @@ impl tab_server::Tab for Server {
         };
         let call = self.typing.begin(kind, &self.calls);
         self.keep_up_with_settings();
-        let tab = Tab::for_completions(&self.router, self.configuration.prompts()).await;
+        let tab = Tab::for_completions(&router, self.configuration.prompts()).await;
         counted(call, tab, |tab| tab.complete(request))
     }
 
@@ -74,14 +75,15 @@ impl tab_server::Tab for Server {
     ) -> Result<Response<Pieces>, Status> {
         let call = self.typing.begin("next_edit", &self.calls);
         self.keep_up_with_settings();
-        counted(call, self.editor().await, |tab| tab.next_edit(request.into_inner()).into_stream())
+        let editor = self.editor(&Caller::of(&request)?.router(&self.router)).await;
+        counted(call, editor, |tab| tab.next_edit(request.into_inner()).into_stream())
     }
 }
 
 impl Server {
-    async fn editor(&self) -> Result<Tab, AgentError> {
+    async fn editor(&self, router: &Router) -> Result<Tab, AgentError> {
         let has_own_pool = self.configuration.has_deployment_for(Role::NextEdit);
-        Tab::for_next_edits(&self.router, self.configuration.prompts(), has_own_pool).await
+        Tab::for_next_edits(router, self.configuration.prompts(), has_own_pool).await
     }
 }
 
@@ -123,7 +125,9 @@ fn fail(call: &mut Call, error: &AgentError) -> Status {
 
 fn status(error: &AgentError) -> Status {
     match error {
-        AgentError::Model(ModelError::Busy { .. }) => Status::resource_exhausted(error.to_string()),
+        AgentError::Model(
+            ModelError::Busy { .. } | ModelError::Barred { bar: Bar::Rate(_), .. },
+        ) => Status::resource_exhausted(error.to_string()),
         AgentError::NoNextEdit => Status::failed_precondition(error.to_string()),
         _ => Status::aborted(error.to_string()),
     }

@@ -3,13 +3,15 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ibeam_host::home::Home;
+use ibeam_protocol::accounts::{CreateToken, Order, UserName, order};
 use ibeam_protocol::background::background_client::BackgroundClient;
 use ibeam_protocol::background::{
     CreateRequest, ListRequest, ListRunsRequest, ReadRequest, RemoveRequest, Run,
 };
-use ibeam_server::{Accounts, Server};
+use ibeam_server::{Part, Server, Serving};
 use tempfile::TempDir;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
@@ -22,7 +24,6 @@ pub const RUN: &str = "0123456789ab";
 pub struct Host {
     pub server: Arc<Server>,
     pub home: Home,
-    accounts: Accounts,
     address: SocketAddr,
     _folder: TempDir,
 }
@@ -46,16 +47,22 @@ impl Host {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path().to_owned());
         std::fs::write(home.settings_file(), settings).unwrap();
-        let (server, accounts) =
-            (Server::open(&home).unwrap(), Accounts::open(&home).await.unwrap());
+        let server = Server::open(&home).unwrap();
+        let serving = Serving {
+            address: ([127, 0, 0, 1], 0).into(),
+            tls: None,
+            is_behind_tls_proxy: false,
+            parts: Part::ALL.into(),
+            deadline: Duration::from_mins(2),
+            drain: Duration::ZERO,
+        };
         let (bound, address) = tokio::sync::oneshot::channel();
         tokio::spawn(server.clone().serve_shared(
-            ([127, 0, 0, 1], 0).into(),
-            accounts.clone(),
+            serving,
             |address| bound.send(address).unwrap(),
             std::future::pending(),
         ));
-        Self { server, home, accounts, address: address.await.unwrap(), _folder: folder }
+        Self { server, home, address: address.await.unwrap(), _folder: folder }
     }
 
     pub fn configure(&self, settings: &str) {
@@ -63,7 +70,9 @@ impl Host {
     }
 
     pub async fn member(&self, team: &str) -> Member {
-        let token = Token(self.accounts.create_token("tester", team).await.unwrap());
+        let user = Some(UserName { team: team.into(), name: "tester".into() });
+        let kind = Some(order::Kind::CreateToken(CreateToken { user, ..CreateToken::default() }));
+        let token = Token(self.server.administer_here(Order { kind }).await.unwrap().secret);
         let channel = Channel::from_shared(format!("http://{}", self.address)).unwrap();
         Member(BackgroundClient::with_interceptor(channel.connect_lazy(), token))
     }

@@ -1,0 +1,134 @@
+//! Keeps one kind of work, or one user's, from taking all of a shared server.
+//!
+//! Each lane has its own bound, and a call past it is shed before its body is read. The index and
+//! the agent also have their own threads. Tab and the gateway only pass text on, and stay on the
+//! connections' threads, which spares them two wake-ups a request.
+
+mod lanes;
+mod place;
+mod threads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{Code, Status};
+
+use self::lanes::Lane;
+pub use self::lanes::Part;
+use self::place::{Occupancy, Place};
+use self::threads::Threads;
+use crate::caller::Member;
+use crate::refusal::{Refusal, is_grpc};
+
+pub(crate) struct Compartments {
+    parts: Vec<Part>,
+    deadline: Duration,
+    index: Threads,
+    agent: Threads,
+    lanes: [Mutex<Occupancy>; Lane::ALL.len()],
+}
+
+/// How full a lane is.
+#[derive(serde::Serialize)]
+pub(crate) struct Fullness {
+    pub(crate) lane: &'static str,
+    pub(crate) calls: usize,
+    pub(crate) limit: usize,
+    pub(crate) shed: u64,
+}
+
+impl Compartments {
+    pub(crate) fn new(parts: Vec<Part>, deadline: Duration) -> std::io::Result<Self> {
+        let (index, agent) = (Threads::new("ibeam-index")?, Threads::new("ibeam-agent")?);
+        Ok(Self { parts, deadline, index, agent, lanes: Default::default() })
+    }
+
+    /// `None` if this process doesn't serve the index.
+    pub(crate) fn index_threads(&self) -> Option<&Handle> {
+        self.parts.contains(&Part::Index).then_some(&self.index.handle)
+    }
+
+    pub(crate) fn fullness(&self) -> Vec<Fullness> {
+        let of = |lane: Lane| {
+            let (bounds, now) = (lane.bounds(), self.occupancy(lane));
+            Fullness { lane: bounds.name, calls: now.total, limit: bounds.at_once, shed: now.shed }
+        };
+        Lane::ALL.into_iter().map(of).collect()
+    }
+
+    pub(crate) fn troubles(&self) -> impl Iterator<Item = String> {
+        [("index", &self.index), ("agent", &self.agent)].into_iter().filter_map(
+            |(part, threads)| {
+                let (route, age) = threads.oldest().filter(|(_, age)| *age > self.deadline)?;
+                Some(format!("{part}: a call to {route} has been stuck for {} s", age.as_secs()))
+            },
+        )
+    }
+
+    fn occupancy(&self, lane: Lane) -> MutexGuard<'_, Occupancy> {
+        self.lanes[lane as usize].lock()
+    }
+}
+
+pub(crate) async fn admit(member: Arc<Member>, request: Request, next: Next) -> Response {
+    let (company, (lane, route)) = (member.company.clone(), Lane::of(request.uri().path()));
+    let (Compartments { parts, deadline, index, agent, .. }, part) =
+        (&company.compartments, lane.bounds().part);
+    if let Some(part) = part.filter(|part| !parts.contains(part)) {
+        return elsewhere(part).of(request);
+    }
+    let Some(place) = Place::take(member, lane, route) else { return shedding(lane).of(request) };
+    let is_grpc = is_grpc(&request);
+    let answer = async move |request| place.lasting_for(next.run(request).await, is_grpc);
+    let answered = match part {
+        Some(Part::Agent) => {
+            timeout(*deadline, AbortOnDropHandle::new(agent.spawn(route, answer(request)))).await
+        }
+        // Computation can't be stopped. So this job is never cancelled, and keeps its place and its
+        // mention in `/healthz` for as long as it really runs.
+        Some(Part::Index) => {
+            let limited = |body: Body| body.into_data_stream().take_until(sleep(*deadline));
+            let request = request.map(|body| Body::from_stream(limited(body)));
+            timeout(*deadline, index.spawn(route, answer(request))).await
+        }
+        _ => return answer(request).await,
+    };
+    match answered {
+        Ok(Ok(response)) => response,
+        Ok(Err(_)) => Status::internal("the call crashed; see the server's log").into_http(),
+        Err(_) => Status::deadline_exceeded(format!(
+            "the server had no answer after {} s; try again, and have an admin look at /healthz",
+            deadline.as_secs()
+        ))
+        .into_http(),
+    }
+}
+
+fn elsewhere(part: Part) -> Refusal {
+    let message = format!(
+        "this server was started without the part `{}`; have the proxy send those calls to one \
+         that has it",
+        part.name()
+    );
+    Refusal { status: StatusCode::NOT_FOUND, grpc: Code::Aborted, code: "unknown_url", message }
+}
+
+fn shedding(lane: Lane) -> Refusal {
+    let bounds = lane.bounds();
+    let message = format!(
+        "the server takes {} {} calls at once, and {} from one user; try again in a moment",
+        bounds.at_once, bounds.name, bounds.for_one_user
+    );
+    let (status, grpc) = (StatusCode::TOO_MANY_REQUESTS, lane.shedding_code());
+    Refusal { status, grpc, code: "rate_limit_exceeded", message }
+}
