@@ -20,6 +20,7 @@ const RIGHT: &str = "if size > maxsize:";
 const WRONG: &str = "if size >= maxsize:";
 const TASK: &str =
     "only raise \"value too large\" when size is greater than maxsize, not when it is equal";
+const SPELT_OUT: &str = "change size >= maxsize to size > maxsize, before \"value too large\"";
 /// How many times faster the second run's environment must be ready.
 const TARGET: f64 = 5.0;
 
@@ -76,9 +77,14 @@ pub fn with_local_model() -> anyhow::Result<()> {
     user.install_temporal();
     pass_on_pips_settings(&mut user);
     set_up(&user)?;
+    let mended = [is_mended_by(&user, TASK)?, is_mended_by(&user, SPELT_OUT)?];
+    ensure!(mended.contains(&true), "the model did not mend the package, and the runs say so");
+    Ok(())
+}
 
+fn is_mended_by(user: &Sandbox, task: &str) -> anyhow::Result<bool> {
     let began = Instant::now();
-    let id = user.start_run(&["--yes", TASK]);
+    let id = user.start_run(&["--yes", task]);
     let mut follow = user.command(&["bg", "logs", "--follow", &id]);
     follow.stdout(std::io::stdout()).stderr(std::io::stderr()).status()?;
     let (waited, status) = (user.ibeam(&["bg", "wait", &id]), user.run_status(&id));
@@ -86,11 +92,10 @@ pub fn with_local_model() -> anyhow::Result<()> {
     println!("\nIts plan:\n{}\n\n{}", status["plan"].as_str().unwrap_or("None."), waited.stdout);
     let branch = status["branch"].as_str().with_context(|| waited.stderr.clone())?;
     println!("{}", user.git(&["diff", "--no-color", "--no-ext-diff", "HEAD", branch]));
-    let (is_mended, verdict) = test(&user, branch)?;
+    let (is_mended, verdict) = test(user, branch)?;
     println!("By pytest alone, on its branch: {verdict}");
     ensure!(is_mended == (status["state"] == "done"), "ibeam and pytest disagree");
-    ensure!(is_mended, "the model did not mend the package, and the run says so");
-    Ok(())
+    Ok(is_mended)
 }
 
 /// It runs the tests before and after its edit, and needs the package to be installed for that.

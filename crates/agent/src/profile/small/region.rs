@@ -133,7 +133,11 @@ impl Block<'_> {
         } else {
             let above = (0..line).rev().take_while(is_filled).take(LINES_AROUND).count();
             let below = (line + 1..=end).take_while(is_filled).take(LINES_AROUND).count();
-            (line - above, line + below)
+            // So does an `if` without its body.
+            let is_whole = |&last: &usize| {
+                self.lines.get(last + 1).is_none_or(|next| indent(next) <= indent(self.lines[last]))
+            };
+            (line - above, (line..=line + below).rev().find(is_whole).unwrap_or(line + below))
         };
         Region {
             path: self.path.to_owned(),
@@ -160,4 +164,18 @@ fn terms(text: &str) -> BTreeSet<String> {
     let numbers = numbers.map(|number| number.trim_matches('.')).filter(|number| number.len() > 1);
     let plain = parts.chain(numbers).map(|it| it.to_lowercase().trim_end_matches('s').to_owned());
     names.chain(plain).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_does_not_end_in_a_condition_without_its_body() {
+        let text = "def f():\n    retry_limit = 3\n    a()\n    b()\n    if c:\n        if d:\n            e()";
+        let excerpt =
+            Excerpt { path: "a.py".into(), start_line: 1, text: text.into(), ..Excerpt::default() };
+        let region = regions("raise retry_limit to 5", &[&excerpt]).remove(0);
+        assert_eq!((region.start_line, region.end_line), (1, 4));
+    }
 }
