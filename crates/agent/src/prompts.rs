@@ -70,7 +70,7 @@ impl From<minijinja::Error> for PromptError {
     fn from(error: minijinja::Error) -> Self {
         let name = error.name().unwrap_or_default();
         // An include wraps the error of the template that it names.
-        let mut causes = std::iter::successors(Some(&error), |it| it.source()?.downcast_ref());
+        let mut causes = std::iter::successors(Some(&error), |&it| it.source()?.downcast_ref());
         let is_runaway = causes.any(|it| it.kind() == minijinja::ErrorKind::OutOfFuel);
         if is_runaway {
             fuel::note_runaway(name);

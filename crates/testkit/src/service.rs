@@ -50,7 +50,9 @@ impl Service {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.process.iter().for_each(|it| drop(kill_process(Pid::from_child(it), signal)));
+        if let Some(process) = &self.process {
+            let _ = kill_process(Pid::from_child(process), signal);
+        }
     }
 
     /// Returns whether it ended well.

@@ -34,6 +34,8 @@ const READ: &str = "SELECT team, user_name, model_calls, input_tokens, output_to
     minute, requests FROM usage WHERE month = $1 AND updated_at >= $2";
 
 type Name = (String, String);
+/// Of [`READ`].
+type Row = (String, String, i64, i64, i64, f64, i64, i64);
 
 #[derive(Default)]
 pub(super) struct Meters {
@@ -170,7 +172,7 @@ impl Meters {
         }
 
         let since = self.read_at.load(Ordering::Relaxed) - OVERLAP_SECONDS;
-        let rows: Vec<(String, String, i64, i64, i64, f64, i64, i64)> =
+        let rows: Vec<Row> =
             in_time(sqlx::query_as(READ).bind(month_of(second)).bind(since).fetch_all(database))
                 .await?;
         for (team, user, model_calls, input, output, dollars, minute, requests) in rows {
