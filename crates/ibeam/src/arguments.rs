@@ -131,7 +131,7 @@ pub enum Command {
         #[command(subcommand)]
         command: TokenCommand,
         /// Print the result as JSON
-        #[arg(long, global = true)]
+        #[arg(long = "json", id = "records_as_json", global = true)]
         json: bool,
     },
     /// Manage a shared server's users, teams and tokens, and read its audit log
@@ -139,7 +139,7 @@ pub enum Command {
         #[command(subcommand)]
         command: AdminCommand,
         /// Print the result as JSON
-        #[arg(long, global = true)]
+        #[arg(long = "json", id = "records_as_json", global = true)]
         json: bool,
     },
     /// Use a shared server from now on, with the token that is typed or piped in

@@ -22,7 +22,7 @@ fn nginx(folder: &Path, replicas: &[Service]) -> Service {
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|it| format!("{it}_temp_path {it};"));
     let settings = format!(
-        "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+        "user root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
          http {{ access_log off; {} {site} }}",
         temporary.concat()
     );
