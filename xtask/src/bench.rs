@@ -4,6 +4,7 @@ mod apply;
 mod background;
 mod checkpoints;
 mod comments;
+mod company;
 mod decoding;
 mod faults;
 mod flask;
@@ -67,6 +68,14 @@ pub enum Which {
     BackgroundLocal,
     /// 200 background runs, while workers, the server, Temporal and the model keep failing
     Faults,
+    /// A teammate's first index of SymPy, beside a walk and a hash; needs pip
+    Teammate,
+    /// 200 clients sync at once, after the server has lost its index; needs pip
+    IndexLoss,
+    /// Tab beside a runaway template, and beside an index job that spins
+    Stuck,
+    /// A shared server's memory and open files over 20 minutes; needs pip
+    Soak,
 }
 
 pub fn run(which: Which) -> anyhow::Result<()> {
@@ -112,6 +121,10 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         Which::Background => background::run(),
         Which::BackgroundLocal => background::with_local_model(),
         Which::Faults => faults::run(),
+        Which::Teammate => company::teammate::run(),
+        Which::IndexLoss => company::after_loss(),
+        Which::Stuck => company::stuck::run(),
+        Which::Soak => company::soak::run(),
     }
 }
 

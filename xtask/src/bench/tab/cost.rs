@@ -52,7 +52,7 @@ pub fn run() -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn instant_model() -> anyhow::Result<u16> {
+pub async fn instant_model() -> anyhow::Result<u16> {
     let event = |text, finish: Option<&str>| {
         let choice = json!({ "index": 0, "text": text, "finish_reason": finish });
         format!("data: {}\n\n", json!({ "choices": [choice] }))

@@ -23,18 +23,22 @@ fn every_call() -> Vec<String> {
     calls
 }
 
-/// Sends these bytes as its body, and returns the call's status.
+/// The status of a call that fails at once, or else 0. In HTTP/1.1, since curl can lose an HTTP/2
+/// answer that comes before it has sent its request.
 pub(super) fn grpc_status(replica: &Service, call: &str, token: &str, body: &[u8]) -> u32 {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, body).unwrap();
     let mut curl = curl(replica.address, call, token);
-    curl.args(["--http2-prior-knowledge", "--header", "content-type: application/grpc"]);
+    curl.args(["--header", "content-type: application/grpc"]);
+    if body[0] == 1 {
+        curl.args(["--header", "grpc-encoding: zstd"]);
+    }
     let text = Answer::of(
         curl.arg("--data-binary").arg(format!("@{}", file.path().display())).spawn().unwrap(),
     )
     .text;
-    let status = text.split_once("grpc-status: ").unwrap_or_else(|| panic!("{call}: {text}")).1;
-    status.lines().next().unwrap().trim().parse().unwrap()
+    assert!(text.starts_with("HTTP/1.1 200"), "{call}: {text}");
+    text.lines().find_map(|line| line.strip_prefix("grpc-status: ")?.parse().ok()).unwrap_or(0)
 }
 
 #[test]

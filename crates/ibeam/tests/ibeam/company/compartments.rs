@@ -101,7 +101,7 @@ fn users_take_turns_at_a_full_deployment() {
 }
 
 #[test]
-fn a_process_serves_only_its_parts_and_refuses_oversized_input_unread() {
+fn a_process_serves_only_its_parts() {
     let site = Site::new();
     let (replica, token) = (site.replica(&["--only", "tab,index"]), site.token(&["ada"]));
     let client = client_of(&replica, &token);
@@ -109,7 +109,24 @@ fn a_process_serves_only_its_parts_and_refuses_oversized_input_unread() {
     assert_eq!(files_sent(&client), 2);
     client.ibeam(&["ask", "what?"]).failed_with("without the part `agent`");
     chat(&replica, &token).is(404, "without the part `gateway`");
+}
 
+#[test]
+#[cfg(target_os = "linux")]
+fn oversized_input_is_refused_within_a_gigabyte_of_memory() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let site = Site::new();
+    let (replica, token) = (site.replica(&[]), site.token(&["ada"]));
+    let cap = Rlimit { current: Some(1 << 30), maximum: Some(1 << 30) };
+    prlimit(Pid::from_raw(replica.pid() as i32), Resource::Data, cap).unwrap();
+    let unpacks_to_four_gigabytes = zstd::encode_all(&vec![0; 64 << 20][..], 1).unwrap().repeat(64);
+    let length = (unpacks_to_four_gigabytes.len() as u32).to_be_bytes();
+    let bomb = [&[1][..], &length, &unpacks_to_four_gigabytes].concat();
+    for call in ["tab.v1.Tab/Complete", "index.v1.Index/Upload", "agent.v1.Agent/Converse"] {
+        assert_eq!(grpc_status(&replica, &format!("/ibeam.{call}"), &token, &bomb), 8, "{call}");
+    }
+    chat(&replica, &token).is(200, "Hi");
     for call in ["tab.v1.Tab/Complete", "index.v1.Index/Upload", "accounts.v1.Accounts/Report"] {
         let claims_a_gigabyte = [0, 0x40, 0, 0, 0];
         assert_eq!(

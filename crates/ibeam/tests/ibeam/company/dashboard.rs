@@ -24,7 +24,7 @@ fn open_in_chromium(replica: &Service, token: &str, picture: &str) -> String {
     chromium.args([
         "--no-proxy-server",
         "--hide-scrollbars",
-        "--window-size=1280,1500",
+        "--window-size=1280,1300",
         "--dump-dom",
     ]);
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));
