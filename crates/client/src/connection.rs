@@ -4,6 +4,7 @@ mod shared;
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use ibeam_host::daemon::{Daemon, fingerprint, running};
 use ibeam_host::home::Home;
 use ibeam_host::socket::Path;
@@ -24,7 +25,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 use tonic::{Request, Status};
 
-use crate::login::{Login, SERVER_VARIABLE, is_loopback};
+use crate::login::{Login, SERVER_VARIABLE, SHARED, is_loopback};
 use crate::rpc::{self, Remote};
 
 /// The hidden subcommand that runs the private server.
@@ -70,8 +71,13 @@ impl ServerAddress {
 
     /// The address that a command with this [`Self::fingerprint`] and environment uses.
     pub(crate) fn inherited(home: &Home, fingerprint: String) -> anyhow::Result<Self> {
-        Ok(Login::find(home)?
-            .map_or_else(|| Self::Private(private_server(home, fingerprint)), Self::Shared))
+        if !fingerprint.starts_with(SHARED) {
+            return Ok(Self::Private(private_server(home, fingerprint)));
+        }
+        let login = Login::find(home)?.filter(|login| login.fingerprint == fingerprint);
+        login
+            .map(Self::Shared)
+            .context("your login has changed; start ibeam, or your editor, again")
     }
 
     pub fn fingerprint(&self) -> &str {

@@ -13,6 +13,8 @@ use url::{Host, Url};
 pub const SERVER_VARIABLE: &str = "IBEAM_SERVER";
 pub const TOKEN_VARIABLE: &str = "IBEAM_TOKEN";
 
+/// Begins a shared server's fingerprint.
+pub(crate) const SHARED: &str = "shared-";
 const VERSION: u32 = 1;
 
 /// It has no `Debug`, so it is never logged.
@@ -33,7 +35,7 @@ struct Saved {
 impl Login {
     pub fn new(url: Url, token: Option<String>) -> Self {
         let hash = blake3::hash(format!("{url} {token:?}").as_bytes());
-        Self { fingerprint: format!("shared-{:.16}", hash.to_hex()), url, token }
+        Self { fingerprint: format!("{SHARED}{:.16}", hash.to_hex()), url, token }
     }
 
     /// `source` says where the text came from.
@@ -51,7 +53,10 @@ impl Login {
 
     /// The environment comes first. A saved token goes only to the server that it was saved for.
     pub(crate) fn find(home: &Home) -> anyhow::Result<Option<Self>> {
-        let Some(text) = variable(SERVER_VARIABLE) else { return Self::saved(home) };
+        let Some(text) = variable(SERVER_VARIABLE) else {
+            let saved = Self::saved(home)?;
+            return Ok(saved.map(|it| Self::new(it.url, variable(TOKEN_VARIABLE).or(it.token))));
+        };
         let url = Self::parse_url(&text, SERVER_VARIABLE)?;
         let token = match variable(TOKEN_VARIABLE) {
             Some(token) => Some(token),

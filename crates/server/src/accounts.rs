@@ -128,6 +128,8 @@ impl Accounts {
             self.exchange(router).await;
         }
         self.exchange(router).await;
+        // Otherwise they lapse.
+        let _ = self.shares.release(&self.database).await;
     }
 
     /// Joins the audit log within a second, or when the database is back.

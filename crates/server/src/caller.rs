@@ -77,6 +77,10 @@ impl Payer for Member {
             let cause = format!("{}; ask an admin", rejection.cause());
             ModelError::Barred { bar: Bar::Rule, cause }
         })?;
+        if account.rules.models != self.account.rules.models {
+            let cause = "your team's allowed models have changed; try again".to_owned();
+            return Err(ModelError::Barred { bar: Bar::Rule, cause });
+        }
         account.meter.admit(&account.limits)
     }
 

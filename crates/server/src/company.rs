@@ -18,6 +18,8 @@ use crate::events::Events;
 use crate::tls::{Tls, TlsFiles};
 use crate::{Server, auth, serving};
 
+/// For calls that were cut off to settle their bills.
+const UNWINDING: Duration = Duration::from_millis(100);
 /// For the last usage and events, once the calls have ended.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 /// How long `/healthz` mentions a template that was stopped.
@@ -82,6 +84,7 @@ impl Server {
                     tracing::warn!("the calls that outlasted the drain were cut off");
                 }
             }
+            tokio::time::sleep(UNWINDING).await;
             drained.cancel();
             tokio::time::sleep(LAST_WRITES).await;
             tracing::warn!("the last usage or events were not stored");

@@ -26,7 +26,7 @@ use tonic::{Code, Status};
 use self::lanes::Lane;
 pub use self::lanes::Part;
 use self::place::{Occupancy, Place};
-use self::threads::Threads;
+use self::threads::{Awaited, Threads};
 use crate::caller::Member;
 use crate::refusal::{Refusal, is_grpc};
 
@@ -66,6 +66,10 @@ impl Compartments {
         Lane::ALL.into_iter().map(of).collect()
     }
 
+    pub(crate) fn gateway_calls_of(&self, member: &Member) -> usize {
+        self.occupancy(Lane::Gateway).of(member)
+    }
+
     pub(crate) fn troubles(&self) -> impl Iterator<Item = String> {
         [("index", &self.index), ("agent", &self.agent)].into_iter().filter_map(
             |(part, threads)| {
@@ -87,23 +91,24 @@ pub(crate) async fn admit(member: Arc<Member>, request: Request, next: Next) -> 
     if let Some(part) = part.filter(|part| !parts.contains(part)) {
         return elsewhere(part).of(request);
     }
-    let Some(place) = Place::take(member, lane, route) else { return shedding(lane).of(request) };
+    let Some(place) = Place::take(member.clone(), lane, route) else {
+        return shedding(lane).of(request);
+    };
     let is_grpc = is_grpc(&request);
-    let answer = async move |request| place.lasting_for(next.run(request).await, is_grpc);
     let answered = match part {
         Some(Part::Agent) => {
-            timeout(*deadline, AbortOnDropHandle::new(agent.spawn(route, answer(request)))).await
+            timeout(*deadline, AbortOnDropHandle::new(agent.spawn(route, next.run(request)))).await
         }
-        // Computation can't be stopped. So this job is never cancelled, and keeps its place and its
-        // mention in `/healthz` for as long as it really runs.
         Some(Part::Index) => {
             let limited = |body: Body| body.into_data_stream().take_until(sleep(*deadline));
             let request = request.map(|body| Body::from_stream(limited(body)));
-            timeout(*deadline, index.spawn(route, answer(request))).await
+            let (job, team) = (index.spawn(route, next.run(request)), &member.account.team);
+            let _awaited = Awaited { threads: index, team, job: job.abort_handle() };
+            timeout(*deadline, job).await
         }
-        _ => return answer(request).await,
+        _ => Ok(Ok(next.run(request).await)),
     };
-    match answered {
+    let response = match answered {
         Ok(Ok(response)) => response,
         Ok(Err(_)) => Status::internal("the call crashed; see the server's log").into_http(),
         Err(_) => Status::deadline_exceeded(format!(
@@ -111,7 +116,8 @@ pub(crate) async fn admit(member: Arc<Member>, request: Request, next: Next) -> 
             deadline.as_secs()
         ))
         .into_http(),
-    }
+    };
+    place.lasting_for(response, is_grpc)
 }
 
 fn elsewhere(part: Part) -> Refusal {

@@ -54,8 +54,8 @@ impl Server {
             timeout(STORE_PATIENCE, company.events.latest_runs()),
             timeout(STORE_PATIENCE, survey::survey(&*self.store, teams)),
         );
-        let mut runs = runs.ok().and_then(Result::ok).unwrap_or_default();
-        runs.retain(|run| may_see(&run.team));
+        let runs = runs.ok().and_then(Result::ok).unwrap_or_default();
+        let runs = Vec::from_iter(runs.iter().filter(|run| may_see(&run.team)));
 
         let finished =
             runs.iter().map(|it| &it.what).filter(|run| run.finished && !run.is_background);
@@ -80,7 +80,7 @@ impl Server {
             "lanes": company.compartments.fullness(),
             "deployments": deployments.collect::<Value>(),
             "percentiles": figures::percentiles("Agent runs", times).into_iter().chain(of_pools).collect::<Value>(),
-            "waterfalls": runs.iter().take(WATERFALLS).map(figures::waterfall).collect::<Value>(),
+            "waterfalls": runs.iter().copied().take(WATERFALLS).map(figures::waterfall).collect::<Value>(),
             "spent": users.iter().map(spent).fold(0.0, |sum, it| sum + it),
             "users": users,
             "stored": stored.ok().and_then(Result::ok),

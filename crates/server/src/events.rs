@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ibeam_protocol::Id;
 use ibeam_protocol::keys::random;
@@ -29,6 +29,7 @@ use crate::configuration::Configuration;
 const INTERVAL: Duration = Duration::from_secs(10);
 /// This many are written without waiting for the interval.
 const BATCH: usize = 50_000;
+const READING_LASTS: Duration = Duration::from_secs(3);
 const MOST_PENDING: usize = 4 * BATCH;
 /// Compressed, while the store is down.
 const MOST_UNWRITTEN_BYTES: usize = 64 << 20;
@@ -41,7 +42,10 @@ pub(crate) struct Events {
     has_batch: Notify,
     is_failing: AtomicBool,
     dropped: AtomicU64,
+    latest_runs: tokio::sync::Mutex<Option<(Instant, Runs)>>,
 }
+
+type Runs = Arc<[Event<String, Run>]>;
 
 /// Objects, oldest first, each with its number of events.
 type Unwritten = VecDeque<(Path, PutPayload, u64)>;
@@ -52,8 +56,17 @@ impl Events {
         configuration: Arc<Configuration>,
     ) -> std::io::Result<Self> {
         let replica = format!("{:.8}", Id(random()?).to_string());
-        let (pending, has_batch, is_failing, dropped) = Default::default();
-        Ok(Self { store, configuration, replica, pending, has_batch, is_failing, dropped })
+        let (pending, has_batch, is_failing, dropped, latest_runs) = Default::default();
+        Ok(Self {
+            store,
+            configuration,
+            replica,
+            pending,
+            has_batch,
+            is_failing,
+            dropped,
+            latest_runs,
+        })
     }
 
     pub(crate) fn record(&self, account: &Arc<Account>, fact: Fact) {
@@ -77,8 +90,14 @@ impl Events {
         self.dropped.load(Ordering::Relaxed)
     }
 
-    pub(crate) async fn latest_runs(&self) -> object_store::Result<Vec<Event<String, Run>>> {
-        archive::latest_runs(&*self.store).await
+    /// Those who ask at about the same time share one reading.
+    pub(crate) async fn latest_runs(&self) -> object_store::Result<Runs> {
+        let mut latest = self.latest_runs.lock().await;
+        if let Some((_, runs)) = latest.as_ref().filter(|(at, _)| at.elapsed() < READING_LASTS) {
+            return Ok(runs.clone());
+        }
+        let runs = Runs::from(archive::latest_runs(&*self.store).await?);
+        Ok(latest.insert((Instant::now(), runs)).1.clone())
     }
 
     /// Returns after a last batch, once `stop` has completed.

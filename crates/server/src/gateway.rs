@@ -19,12 +19,15 @@ use serde_json::{Value, json};
 
 pub(crate) use self::body::discard;
 use crate::Server;
-use crate::caller::Caller;
+use crate::caller::{Caller, Member};
 
 const PREFIX: &str = "/v1/";
 const DEPLOYMENT: HeaderName = HeaderName::from_static("x-ibeam-deployment");
 const REASON: HeaderName = HeaderName::from_static("x-ibeam-reason");
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
+/// A user with more at once than this is not typing, and must not go ahead of everyone else.
+const TYPING_CALLS: usize = 8;
 
 const PRIORITIES: &[(&str, Priority)] = &[
     ("tab", Priority::Tab),
@@ -76,10 +79,15 @@ impl Server {
         let call = self.calls.begin();
         let (head, body) = request.into_parts();
         let body = body::read(&head.headers, body).await?;
-        let terms = Terms {
-            priority: chosen(&head.headers, "x-ibeam-priority", PRIORITIES)?.unwrap_or_default(),
-            preference: chosen(&head.headers, "x-ibeam-prefer", PREFERENCES)?,
-        };
+        let mut priority =
+            chosen(&head.headers, "x-ibeam-priority", PRIORITIES)?.unwrap_or_default();
+        let is_many =
+            |it: &Arc<Member>| it.company.compartments.gateway_calls_of(it) > TYPING_CALLS;
+        if priority == Priority::Tab && caller.member().is_some_and(is_many) {
+            priority = Priority::Interactive;
+        }
+        let terms =
+            Terms { priority, preference: chosen(&head.headers, "x-ibeam-prefer", PREFERENCES)? };
         drop(head);
         self.keep_up_with_settings();
         let router = caller.router(&self.router);

@@ -38,6 +38,7 @@ use object_store::ObjectStore;
 pub use self::accounts::DEFAULT_TEAM;
 pub use self::company::Serving;
 pub use self::compartments::Part;
+pub use self::services::administer;
 pub use self::tls::TlsFiles;
 pub use ibeam_agent::Prompts;
 
@@ -47,6 +48,8 @@ use self::runs::Runs;
 use self::temporal::Temporal;
 use self::typing::Typing;
 
+/// The folder of the store, unless the settings name another.
+const OBJECTS: &str = "objects";
 const PRIVATE_IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// Longer than a watcher's three minutes between comparisons, so a key stays while it has a client.
 const KEY_IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
@@ -84,7 +87,7 @@ impl Server {
         ibeam_host::priority::heed_tab(home);
         let configuration = Arc::new(Configuration::load(home)?);
         let settings = configuration.current().settings;
-        let (url, objects) = (settings.storage.url.as_ref(), folder.join("objects"));
+        let (url, objects) = (settings.storage.url.as_ref(), folder.join(OBJECTS));
         let store = ibeam_index::open_store(url, &objects)?;
         let router = Arc::new(Router::new(Environment::of_process(home.engine_log()))?);
         let embedder = embedder::open(&configuration, &router)?;

@@ -21,7 +21,11 @@ pub(crate) struct Refusal {
 impl Refusal {
     pub(crate) fn of(self, request: Request) -> Response {
         if is_grpc(&request) {
-            return Status::new(self.grpc, self.message).into_http();
+            let mut status = Status::new(self.grpc, self.message);
+            if self.grpc == Code::Unavailable {
+                status.metadata_mut().insert(ibeam_protocol::MAY_PASS, 1.into());
+            }
+            return status.into_http();
         }
         if !gateway::serves(request.uri()) {
             return (self.status, self.message + "\n").into_response();

@@ -20,6 +20,7 @@ use tonic::codec::CompressionEncoding::Zstd;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
+pub use self::accounts::administer;
 use crate::Server;
 use crate::caller::Caller;
 use crate::configuration::Current;

@@ -16,6 +16,7 @@ use ibeam_host::socket::{self, Io};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::tls::Tls;
 
@@ -35,7 +36,7 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// After `retirement`, returns once the calls in progress have ended.
+/// After `retirement`, returns once the calls in progress have ended. Dropping it ends them.
 pub(crate) async fn serve(
     mut listener: impl Listener,
     tls: Option<Tls>,
@@ -58,6 +59,8 @@ pub(crate) async fn serve(
     // Settles each route's service now, which axum would otherwise do for every request.
     let service = TowerToHyperService::new(routes.with_state(()));
     let (connections, mut retirement) = (GracefulShutdown::new(), pin!(retirement));
+    let dropped = CancellationToken::new();
+    let _on_drop = dropped.drop_guard_ref();
     loop {
         let (io, _) = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -65,13 +68,13 @@ pub(crate) async fn serve(
         };
         let (http, service, watcher) = (http.clone(), service.clone(), connections.watcher());
         let acceptor = tls.as_ref().map(Tls::acceptor);
-        tokio::spawn(async move {
+        tokio::spawn(dropped.child_token().run_until_cancelled_owned(async move {
             let io: Box<dyn Io> = match acceptor {
                 Some(it) => Box::new(timeout(HANDSHAKE_LIMIT, it.accept(io)).await.ok()?.ok()?),
                 None => Box::new(io),
             };
             watcher.watch(http.serve_connection(TokioIo::new(io), service).into_owned()).await.ok()
-        });
+        }));
     }
     drop(listener);
     connections.shutdown().await;

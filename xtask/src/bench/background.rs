@@ -90,7 +90,10 @@ fn is_mended_by(user: &Sandbox, task: &str) -> anyhow::Result<bool> {
     let (waited, status) = (user.ibeam(&["bg", "wait", &id]), user.run_status(&id));
     println!("\nThe run is {} after {} s.", status["state"], began.elapsed().as_secs());
     println!("\nIts plan:\n{}\n\n{}", status["plan"].as_str().unwrap_or("None."), waited.stdout);
-    let branch = status["branch"].as_str().with_context(|| waited.stderr.clone())?;
+    let Some(branch) = status["branch"].as_str() else {
+        println!("{}", waited.stderr);
+        return Ok(false);
+    };
     println!("{}", user.git(&["diff", "--no-color", "--no-ext-diff", "HEAD", branch]));
     let (is_mended, verdict) = test(user, branch)?;
     println!("By pytest alone, on its branch: {verdict}");

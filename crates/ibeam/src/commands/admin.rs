@@ -6,7 +6,6 @@ pub(super) mod show;
 use ibeam_client::{Connection, ServerAddress};
 use ibeam_protocol::accounts::order::Kind;
 use ibeam_protocol::accounts::{Listing, Order, Records};
-use ibeam_server::Server;
 use serde_json::json;
 
 pub use self::options::{AdminCommand, TokenCommand};
@@ -26,8 +25,8 @@ impl Invocation {
 
     /// In the database that this home's settings name.
     pub(super) async fn admin_here(&self, order: Kind, as_json: bool) -> anyhow::Result<()> {
-        let server = Server::open(&self.home)?;
-        let records = server.administer_here(Order { kind: Some(order.clone()) }).await?;
+        let records =
+            ibeam_server::administer(&self.home, Order { kind: Some(order.clone()) }).await?;
         self.show_records(&order, records, as_json);
         Ok(())
     }

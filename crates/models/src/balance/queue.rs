@@ -80,7 +80,9 @@ impl Queue {
         claim: Claim,
         now: Instant,
     ) -> (Rank, oneshot::Receiver<Grant>) {
-        let rank = (claim.priority, self.turns.join(&claim), number);
+        let line = |claim: &Claim| (claim.members.line, claim.priority);
+        let first = || Some(self.waiting.iter().find(|it| line(&it.1.claim) == line(&claim))?.0.1);
+        let rank = (claim.priority, self.turns.join(&claim, first), number);
         self.tokens += claim.input;
         self.lines.entry((claim.members.line, claim.priority)).or_insert((0, now)).0 += 1;
         let (grant, granted) = oneshot::channel();

@@ -13,10 +13,12 @@ pub struct Turns {
 }
 
 impl Turns {
-    /// Returns its round. Where there are no users, all are in one.
-    pub fn join(&mut self, claim: &Claim) -> u64 {
+    /// Returns its round. Where there are no users, all are in one. `first` is the earliest round in
+    /// its line, which a faster line may have left far behind.
+    pub fn join(&mut self, claim: &Claim, first: impl FnOnce() -> Option<u64>) -> u64 {
         let Some(key) = key_of(claim) else { return 0 };
-        let (present, (count, last)) = (self.rounds[key.1], self.users.entry(key).or_default());
+        let present = self.rounds[key.1].min(first().unwrap_or(u64::MAX));
+        let (count, last) = self.users.entry(key).or_default();
         *count += 1;
         // A retry has had its wait.
         if claim.marks.iter().any(|mark| mark.attempts > 0) {

@@ -15,14 +15,17 @@ impl Router {
         Self { payer: Some(payer), ..self.clone() }
     }
 
-    /// One for each limit in the settings.
+    /// One for each limit in the settings. The share of one that has been lifted is forgotten.
     pub fn holdings(&self) -> Vec<Holding> {
         let (mut roster, now) = (self.roster.lock(), Instant::now());
         let mut holdings = Vec::new();
         for deployment in roster.configured.clone() {
             let (settings, member) =
                 (&deployment.settings, roster.member(&deployment, &deployment));
-            let gauge = member.gauge.lock();
+            let mut gauge = member.gauge.lock();
+            for lifted in Measure::ALL.into_iter().filter(|it| limit_of(settings, *it).is_none()) {
+                gauge.allowance.shares[lifted as usize].most = None;
+            }
             holdings.extend(Measure::ALL.into_iter().filter_map(|measure| {
                 Some(Holding {
                     limit: limit_of(settings, measure)?,

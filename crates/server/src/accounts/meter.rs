@@ -18,6 +18,9 @@ const OVERLAP_SECONDS: i64 = 30;
 /// Whatever a provider claims, so that no sum overflows.
 const MOST_TOKENS: u64 = 1 << 32;
 
+/// In a minute. Many times what anyone types, and too few to crowd out others' events.
+const MOST_REPORTED: usize = 5000;
+
 const ADD: &str = "INSERT INTO usage (month, team, user_name, model_calls, input_tokens, \
         output_tokens, dollars, minute, requests, updated_at)
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
@@ -56,6 +59,8 @@ struct Tally {
     month: i64,
     stored: Counts,
     unsent: Counts,
+    /// Events, in this minute and to this replica.
+    reported: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -89,6 +94,7 @@ impl Tally {
     fn at(&mut self, second: i64) -> &mut Self {
         if self.minute != second / 60 {
             (self.minute, self.stored.requests, self.unsent.requests) = (second / 60, 0, 0);
+            self.reported = 0;
             if std::mem::replace(&mut self.month, month_of(second)) != self.month {
                 self.stored = Counts::default();
             }
@@ -122,6 +128,12 @@ impl Tally {
 impl Meter {
     pub(crate) fn admit(&self, limits: &Limits) -> Result<(), ModelError> {
         self.tally.lock().admit(limits, now())
+    }
+
+    pub(crate) fn may_report(&self, events: usize) -> bool {
+        let mut tally = self.tally.lock();
+        tally.at(now()).reported += events;
+        tally.reported <= MOST_REPORTED
     }
 
     pub(crate) fn charge(&self, bill: &Bill) {

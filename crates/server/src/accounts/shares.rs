@@ -1,7 +1,8 @@
 //! Divides each deployment's configured limits among the replicas, by what they are using.
 //!
 //! Invariant: the shares never add up to more than the limit, since a replica takes only what no
-//! other holds. Without the database each keeps the share that it has.
+//! other holds. Without the database each keeps the share that it has, so one that alone has lost it
+//! is the exception: the others take it for gone.
 
 use ibeam_models::{Measure, Router};
 use ibeam_protocol::Id;
@@ -38,6 +39,13 @@ struct Holder {
 impl Shares {
     pub(super) fn new() -> std::io::Result<Self> {
         Ok(Self { replica: Id(random()?).to_string() })
+    }
+
+    /// So that its successor need not wait to hear that it has gone.
+    pub(super) async fn release(&self, database: &AnyPool) -> sqlx::Result<()> {
+        let release = sqlx::query("UPDATE shares SET updated_at = $1 WHERE replica = $2");
+        let release = release.bind(now() - SILENT_SECONDS - 1).bind(self.replica.as_str());
+        release.execute(database).await.map(drop)
     }
 
     pub(super) async fn divide(&self, database: &AnyPool, router: &Router) -> sqlx::Result<()> {
@@ -83,8 +91,10 @@ fn share_of(limit: u64, used: u64, is_short: bool, others: &[Holder]) -> u64 {
     let present = 1 + sum(|it| (!it.is_gone).into());
     let short = u64::from(is_short) + sum(|it| it.is_short.into());
     let free = limit.saturating_sub(used + sum(|it| it.used));
-    let wanted = if free >= present || short == 0 {
-        used + free.div_ceil(present)
+    let wanted = if free >= present {
+        used + free / present
+    } else if short == 0 {
+        used + free.min(1)
     } else if is_short {
         limit.saturating_sub(sum(|it| if it.is_short { 0 } else { it.used })).div_ceil(short)
     } else {
@@ -118,7 +128,8 @@ mod tests {
     #[test]
     fn shares_never_pass_the_limit_and_follow_the_demand() {
         let mut random = fastrand::Rng::with_seed(9);
-        for limit in [1, 2, 3, 10, 1000] {
+        for limit in (1..=12).chain([1000]) {
+            assert_eq!(settle(limit, &[[0; 3], [0, 0, 1]], &mut random), [0, 0, 1]);
             let alone = settle(limit, &[[limit, 0, 0], [0, 0, limit]], &mut random);
             assert_eq!(alone, [0, 0, limit]);
             let together = settle(limit, &[[limit, 0, 0], [limit; 3]], &mut random);

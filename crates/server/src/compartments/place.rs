@@ -30,12 +30,18 @@ pub(super) struct Place {
     outcome: &'static str,
 }
 
+impl Occupancy {
+    pub fn of(&self, member: &Member) -> usize {
+        self.by_user.get(&member.account.meter.number).copied().unwrap_or_default()
+    }
+}
+
 impl Place {
     /// `None` if the lane is full, or this user's part of it.
     pub fn take(member: Arc<Member>, lane: Lane, route: &'static str) -> Option<Self> {
         let (bounds, user) = (lane.bounds(), member.account.meter.number);
         let mut all = member.company.compartments.occupancy(lane);
-        let own = all.by_user.get(&user).copied().unwrap_or_default();
+        let own = all.of(&member);
         let is_held = all.total < bounds.at_once && own < bounds.for_one_user;
         if is_held {
             all.total += 1;

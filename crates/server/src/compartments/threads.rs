@@ -1,13 +1,13 @@
 //! Threads of one part's own, and the jobs that have yet to answer there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::task::JoinHandle;
+use tokio::task::{AbortHandle, JoinHandle};
 
 const BLOCKING_THREADS: usize = 128;
 
@@ -19,16 +19,45 @@ pub(super) struct Threads {
     runtime: Option<Runtime>,
     unanswered: Unanswered,
     numbers: AtomicU64,
+    /// By team.
+    abandoned: Mutex<HashMap<String, AbortHandle>>,
 }
 
 struct Job(Unanswered, u64);
+
+/// Dropped once nobody waits for a job. Computation can't be stopped, so a team's first such job runs
+/// on, where it can be seen and keeps the locks that spare others its fate. The rest are cancelled.
+pub(super) struct Awaited<'a> {
+    pub threads: &'a Threads,
+    pub team: &'a str,
+    pub job: AbortHandle,
+}
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        if !self.job.is_finished() {
+            let mut abandoned = self.threads.abandoned.lock();
+            abandoned.retain(|_, job| !job.is_finished());
+            match abandoned.contains_key(self.team) {
+                true => self.job.abort(),
+                false => drop(abandoned.insert(self.team.to_owned(), self.job.clone())),
+            }
+        }
+    }
+}
 
 impl Threads {
     pub fn new(name: &str) -> std::io::Result<Self> {
         let mut builder = Builder::new_multi_thread();
         builder.thread_name(name).max_blocking_threads(BLOCKING_THREADS).enable_all();
-        let (runtime, (unanswered, numbers)) = (builder.build()?, Default::default());
-        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime), unanswered, numbers })
+        let (runtime, (unanswered, numbers, abandoned)) = (builder.build()?, Default::default());
+        Ok(Self {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+            unanswered,
+            numbers,
+            abandoned,
+        })
     }
 
     pub fn spawn<T: Send + 'static>(

@@ -17,6 +17,7 @@ use crate::objects::delete_below;
 const FOLDER: &str = "events.v1";
 const DAY: Duration = Duration::from_hours(24);
 const BATCHES_READ: usize = 300;
+const RUNS_READ: usize = 2000;
 const PARALLEL_READS: usize = 16;
 
 /// An event that is still in memory.
@@ -69,12 +70,18 @@ pub(super) async fn latest_runs(
     let read = |path: Path| async move { store.get(&path).await?.bytes().await };
     let batches: Vec<_> =
         stream::iter(paths).map(read).buffered(PARALLEL_READS).try_collect().await?;
-    let mut runs: Vec<Event<String, Run>> = Vec::new();
-    for lines in batches.iter().flat_map(|batch| zstd::decode_all(&batch[..])) {
-        runs.extend(serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok));
-    }
-    runs.sort_by_key(|run| std::cmp::Reverse(run.time_ms));
-    Ok(runs)
+    let decode = move || {
+        let (mut runs, mut batches) = (Vec::<Event<String, Run>>::new(), batches.iter());
+        while let Some(batch) = batches.next().filter(|_| runs.len() < RUNS_READ) {
+            let lines = zstd::decode_all(&batch[..]).unwrap_or_default();
+            runs.extend(
+                serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok),
+            );
+        }
+        runs.sort_by_key(|run| std::cmp::Reverse(run.time_ms));
+        runs
+    };
+    Ok(tokio::task::spawn_blocking(decode).await.unwrap_or_default())
 }
 
 pub(super) async fn expire(

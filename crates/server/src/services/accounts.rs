@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use ibeam_host::home::Home;
 use ibeam_protocol::accounts::order::Kind;
 use ibeam_protocol::accounts::{
     IdentifyRequest, Identity, Order, Records, ReportRequest, ReportResponse, accounts_server,
 };
+use object_store::ObjectStore;
 use object_store::path::Path;
 use tonic::{Request, Response, Status};
 
@@ -35,7 +37,9 @@ impl accounts_server::Accounts for Server {
                  --admin` makes one",
             ));
         }
-        let done = self.carry_out(&company.accounts, Some(account), request.into_inner());
+        let done = carry_out(&company.accounts, Some(account), request.into_inner(), || {
+            Ok(self.store.clone())
+        });
         done.await.map(Response::new)
     }
 
@@ -46,6 +50,13 @@ impl accounts_server::Accounts for Server {
                 "report at most {MOST_REPORTED} at once"
             )));
         }
+        if !member
+            .account
+            .meter
+            .may_report(report.suggestions.len() + report.reverted_edits as usize)
+        {
+            return Err(Status::resource_exhausted("too much was reported this minute"));
+        }
         report.suggestions.iter().for_each(|it| member.record(Fact::of_suggestion(it)));
         for _ in 0..report.reverted_edits {
             member.record(Fact::Edit { outcome: "reverted", was_asked: false });
@@ -54,35 +65,32 @@ impl accounts_server::Accounts for Server {
     }
 }
 
-impl Server {
-    /// For a command on the server's machine, where whoever can open the database is an admin.
-    pub async fn administer_here(&self, order: Order) -> anyhow::Result<Records> {
-        let accounts = Accounts::open(&self.home).await?;
-        let done = self.carry_out(&accounts, None, order).await;
-        done.map_err(|status| anyhow::anyhow!("{}", status.message()))
-    }
+/// For a command on the server's machine, where whoever can open the database is an admin.
+pub async fn administer(home: &Home, order: Order) -> anyhow::Result<Records> {
+    let (accounts, url) = (Accounts::open(home).await?, home.settings()?.storage.url);
+    let store = || ibeam_index::open_store(url.as_ref(), &home.server().join(crate::OBJECTS));
+    let done = carry_out(&accounts, None, order, store).await;
+    done.map_err(|status| anyhow::anyhow!("{}", status.message()))
+}
 
-    async fn carry_out(
-        &self,
-        accounts: &Accounts,
-        by: Option<&Account>,
-        order: Order,
-    ) -> Result<Records, Status> {
-        let unknown =
-            || Status::invalid_argument("this server doesn't know that order; upgrade it");
-        let order = order.kind.ok_or_else(unknown)?;
-        let Kind::DropKey(dropped) = &order else { return accounts.carry_out(by, order).await };
-        check_team(&dropped.team)?;
-        let Key { team, id } =
-            Key::new(dropped.team.clone(), dropped.key_id.clone()).map_err(|_| {
-                Status::invalid_argument("give a key's id, as `ibeam status` prints it")
-            })?;
-        // The audit log first, as a deletion may fail halfway.
-        let records = accounts.carry_out(by, order).await?;
-        let deleted = delete_below(&*self.store, &Path::from_iter([team, id])).await;
-        let failed = |error| Status::aborted(format!("the storage failed ({error}); try again"));
-        Ok(Records { deleted_objects: deleted.map_err(failed)?, ..records })
-    }
+async fn carry_out(
+    accounts: &Accounts,
+    by: Option<&Account>,
+    order: Order,
+    store: impl FnOnce() -> anyhow::Result<Arc<dyn ObjectStore>>,
+) -> Result<Records, Status> {
+    let unknown = || Status::invalid_argument("this server doesn't know that order; upgrade it");
+    let order = order.kind.ok_or_else(unknown)?;
+    let Kind::DropKey(dropped) = &order else { return accounts.carry_out(by, order).await };
+    check_team(&dropped.team)?;
+    let Key { team, id } = Key::new(dropped.team.clone(), dropped.key_id.clone())
+        .map_err(|_| Status::invalid_argument("give a key's id, as `ibeam status` prints it"))?;
+    let store = store().map_err(|error| Status::aborted(format!("{error:#}")))?;
+    // The audit log first, as a deletion may fail halfway.
+    let records = accounts.carry_out(by, order).await?;
+    let deleted = delete_below(&*store, &Path::from_iter([team, id])).await;
+    let failed = |error| Status::aborted(format!("the storage failed ({error}); try again"));
+    Ok(Records { deleted_objects: deleted.map_err(failed)?, ..records })
 }
 
 fn member<T>(request: &Request<T>) -> Result<Arc<Member>, Status> {

@@ -72,7 +72,8 @@ impl Host {
     pub async fn member(&self, team: &str) -> Member {
         let user = Some(UserName { team: team.into(), name: "tester".into() });
         let kind = Some(order::Kind::CreateToken(CreateToken { user, ..CreateToken::default() }));
-        let token = Token(self.server.administer_here(Order { kind }).await.unwrap().secret);
+        let token =
+            Token(ibeam_server::administer(&self.home, Order { kind }).await.unwrap().secret);
         let channel = Channel::from_shared(format!("http://{}", self.address)).unwrap();
         Member(BackgroundClient::with_interceptor(channel.connect_lazy(), token))
     }

@@ -136,7 +136,11 @@ impl Exchange {
         let outgoing = outgoing.map(|kind| ClientMessage { kind: Some(kind) });
         let mut incoming = match executor.session.connection.agent().converse(outgoing).await {
             Ok(response) => response.into_inner(),
-            Err(status) => return Ok(ending_of(status)),
+            Err(status) => {
+                // A server that sheds a call has been reached.
+                self.has_connected |= status.metadata().contains_key(MAY_PASS);
+                return Ok(ending_of(status));
+            }
         };
         (self.has_connected, self.replies, self.has_last_word) = (true, 0, false);
         self.outage.iter_mut().for_each(Outage::note_stream);

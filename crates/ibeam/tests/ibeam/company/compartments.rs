@@ -23,11 +23,18 @@ fn a_stuck_index_job_ends_at_its_deadline_and_health_names_it() {
     replica.restart();
     get(&replica, "/healthz", "").is(200, "\nok\n");
 
-    stuck.ibeam(&["index"]).failed_with("no answer after 3 s");
+    for _ in 0..2 {
+        stuck.ibeam(&["index"]).failed_with("no answer after 3 s");
+    }
     get(&replica, "/healthz", "").is(200, "degraded\nindex: a call to Lacking has been stuck for");
     check_tab(&stuck);
     stuck.ibeam(&["ask", "what?"]).succeeded();
     assert_eq!(files_sent(&other), 2);
+    for client in [stuck, other] {
+        client.ibeam(&["stop"]).succeeded();
+    }
+    let reader = site.token(&["reader"]);
+    eventually(|| metric(&replica, &reader, "ibeam_lane_calls{lane=\"sync\"}") == 0.0);
 }
 
 #[test]
@@ -47,6 +54,7 @@ fn a_runaway_template_is_stopped_and_health_names_it() {
     std::fs::write(&template, spin).unwrap();
     assert_has(&client.ibeam(&["ask", "what?"]).succeeded().stderr, "The last good version");
     get(&replica, "/healthz", "").is(200, "settings: a mistake");
+    site.token(&["bob"]);
     check_tab(&client);
 }
 
@@ -150,4 +158,21 @@ fn a_server_that_is_told_to_stop_finishes_its_calls_and_stores_their_cost() {
     Answer::of(chatting).is(200, "Hi");
     assert!(replica.wait());
     assert_eq!(site.admin(&["users"])["users"][0]["usage"]["dollars"], 1.0);
+}
+
+#[test]
+fn a_call_that_outlasts_the_drain_is_billed_and_the_successor_has_the_whole_limit() {
+    let site = Site::with(None, |body| match body.to_string().contains("Forever") {
+        true => obliging(body).after(&Gate::new()),
+        false => obliging(body),
+    });
+    site.configure("max_concurrent = 1");
+    let (mut replica, token) = (site.replica(&["--drain-seconds", "0"]), site.token(&["ada"]));
+    let chatting = begin_chat(&replica, &token, "interactive", "Forever");
+    site.model.wait_for_requests(1);
+    replica.signal(Signal::TERM);
+    assert!(replica.wait() && Answer::of(chatting).status == 0);
+    assert_eq!(site.admin(&["users"])["users"][0]["usage"]["model_calls"], 1);
+    replica.restart();
+    Answer::of(begin_chat(&replica, &token, "tab", "Hello")).is(200, "Hi");
 }

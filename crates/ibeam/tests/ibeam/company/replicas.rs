@@ -106,4 +106,8 @@ fn a_providers_limit_holds(site: &Site, replicas: &[Service; 2]) {
     };
     eventually(|| send() >= 6);
     assert_eq!(send(), 6);
+    site.configure("");
+    eventually(|| {
+        fresh.iter().all(|it| Answer::of(begin_chat(it, &token, "tab", "Hello")).status == 200)
+    });
 }
