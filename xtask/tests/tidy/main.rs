@@ -50,8 +50,11 @@ fn the_architecture_names_every_crate_and_the_readme_every_page() {
     {
         let text = std::fs::read_to_string(checkout().join(index)).unwrap();
         for entry in std::fs::read_dir(checkout().join(folder)).unwrap() {
-            let mention = form.replace("{}", entry.unwrap().file_name().to_str().unwrap());
-            assert!(text.contains(&mention), "{index} lacks {mention}");
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            let mention = form.replace("{}", &name);
+            // A page may have a picture of its own name.
+            let page = name.strip_suffix(".png").map(|stem| format!("(docs/{stem}.md)"));
+            assert!(text.contains(&page.unwrap_or(mention)), "{index} lacks {name}");
         }
     }
 }
