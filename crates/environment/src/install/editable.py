@@ -4,7 +4,7 @@ import subprocess
 import sys
 from urllib.parse import unquote, urlparse
 
-if sys.version_info < (3, 8):
+if sys.version_info < (3, 8):  # noqa: UP036 (it runs on the project's own Python)
     sys.exit()
 from importlib.metadata import distributions
 
