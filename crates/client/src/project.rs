@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use ibeam_host::daemon::{Daemon, fingerprint};
-use ibeam_host::files::{write_error, write_private};
+use ibeam_host::files::{write_cached, write_error, write_private};
 use ibeam_host::home::Home;
 use ibeam_protocol::Id;
 use ibeam_tools::Grants;
@@ -107,7 +107,7 @@ impl Project {
         if path.exists() {
             return Ok(());
         }
-        write_private(&path, b"").map_err(|error| write_error(&path, &error))
+        write_cached(&path, b"").map_err(|error| write_error(&path, &error))
     }
 
     /// Reaches the server and the watcher, starting them or replacing outdated ones as needed.

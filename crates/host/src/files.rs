@@ -72,8 +72,21 @@ impl<'a> Staged<'a> {
 
 /// Replaces one of ibeam's own files, creating its folder if need be.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_with(Durability::Synced, path, bytes)
+}
+
+/// The same, for what can be worked out again: a power cut soon after may leave the file empty.
+pub fn write_cached(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_with(Durability::Eventual, path, bytes)
+}
+
+pub fn read_cached(path: &Path) -> Option<Vec<u8>> {
+    std::fs::read(path).ok().filter(|bytes| !bytes.is_empty())
+}
+
+fn write_with(durability: Durability, path: &Path, bytes: &[u8]) -> io::Result<()> {
     create_private_folder(folder_of(path))?;
-    Staged::new(path, bytes, 0o600)?.replace().map(drop)
+    Staged::with(durability, path, bytes, 0o600)?.replace().map(drop)
 }
 
 /// An error for a failed write that says what to do about it.

@@ -57,6 +57,11 @@ impl Caller {
 }
 
 impl Member {
+    /// Stands for the user, within this process.
+    pub(crate) fn number(&self) -> u64 {
+        self.account.meter.number
+    }
+
     pub(crate) fn record(&self, fact: Fact) {
         self.company.events.record(&self.account, fact);
     }
@@ -64,7 +69,7 @@ impl Member {
 
 impl Payer for Member {
     fn id(&self) -> u64 {
-        self.account.meter.number
+        self.number()
     }
 
     fn allows(&self, deployment: &str, model: &str) -> bool {

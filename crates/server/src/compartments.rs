@@ -1,10 +1,12 @@
 //! Keeps one kind of work, or one user's, from taking all of a shared server.
 //!
-//! Each lane has its own bound, and a call past it is shed before its body is read. The index and
-//! the agent also have their own threads. Tab and the gateway only pass text on, and stay on the
-//! connections' threads, which spares them two wake-ups a request.
+//! Each lane has its own bounds, and a call past one is shed. The index and the agent also have
+//! their own threads. Tab and the gateway only pass text on, and stay on the connections' threads,
+//! which spares them two wake-ups a request.
 
+mod freight;
 mod lanes;
+mod occupancy;
 mod place;
 mod threads;
 
@@ -23,9 +25,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Status};
 
-use self::lanes::Lane;
+pub(crate) use self::freight::Freight;
 pub use self::lanes::Part;
-use self::place::{Occupancy, Place};
+use self::lanes::{Bounds, Lane};
+use self::occupancy::{Excess, Occupancy};
+use self::place::Place;
 use self::threads::{Awaited, Threads};
 use crate::caller::Member;
 use crate::refusal::{Refusal, is_grpc};
@@ -61,13 +65,14 @@ impl Compartments {
     pub(crate) fn fullness(&self) -> Vec<Fullness> {
         let of = |lane: Lane| {
             let (bounds, now) = (lane.bounds(), self.occupancy(lane));
-            Fullness { lane: bounds.name, calls: now.total, limit: bounds.at_once, shed: now.shed }
+            let (calls, limit) = (now.calls.total, bounds.calls.in_all);
+            Fullness { lane: bounds.name, calls, limit, shed: now.shed }
         };
         Lane::ALL.into_iter().map(of).collect()
     }
 
     pub(crate) fn gateway_calls_of(&self, member: &Member) -> usize {
-        self.occupancy(Lane::Gateway).of(member)
+        self.occupancy(Lane::Gateway).calls.of(member.number())
     }
 
     pub(crate) fn troubles(&self) -> impl Iterator<Item = String> {
@@ -84,15 +89,16 @@ impl Compartments {
     }
 }
 
-pub(crate) async fn admit(member: Arc<Member>, request: Request, next: Next) -> Response {
+pub(crate) async fn admit(member: Arc<Member>, mut request: Request, next: Next) -> Response {
     let (company, (lane, route)) = (member.company.clone(), Lane::of(request.uri().path()));
     let (Compartments { parts, deadline, index, agent, .. }, part) =
         (&company.compartments, lane.bounds().part);
     if let Some(part) = part.filter(|part| !parts.contains(part)) {
         return elsewhere(part).of(request);
     }
-    let Some(place) = Place::take(member.clone(), lane, route) else {
-        return shedding(lane).of(request);
+    let place = match Place::take(member.clone(), (lane, route), &mut request) {
+        Ok(place) => place,
+        Err(excess) => return shedding(lane, excess).of(request),
     };
     let is_grpc = is_grpc(&request);
     let answered = match part {
@@ -129,12 +135,19 @@ fn elsewhere(part: Part) -> Refusal {
     Refusal { status: StatusCode::NOT_FOUND, grpc: Code::Aborted, code: "unknown_url", message }
 }
 
-fn shedding(lane: Lane) -> Refusal {
-    let bounds = lane.bounds();
-    let message = format!(
-        "the server takes {} {} calls at once, and {} from one user; try again in a moment",
-        bounds.at_once, bounds.name, bounds.for_one_user
-    );
+fn shedding(lane: Lane, excess: Excess) -> Refusal {
+    let Bounds { name, calls, bytes, per_minute, .. } = lane.bounds();
+    let bound = match excess {
+        Excess::Calls => {
+            format!("{} {name} calls at once, and {}", calls.in_all, calls.for_one_user)
+        }
+        Excess::Bytes => {
+            let (in_all, own) = (bytes.in_all >> 20, bytes.for_one_user >> 20);
+            format!("{in_all} MiB of {name} calls at once, and {own} MiB")
+        }
+        Excess::Rate => format!("{per_minute} {name} calls a minute"),
+    };
+    let message = format!("the server takes {bound} from one user; try again in a moment");
     let (status, grpc) = (StatusCode::TOO_MANY_REQUESTS, lane.shedding_code());
     Refusal { status, grpc, code: "rate_limit_exceeded", message }
 }

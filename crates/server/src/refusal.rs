@@ -21,11 +21,7 @@ pub(crate) struct Refusal {
 impl Refusal {
     pub(crate) fn of(self, request: Request) -> Response {
         if is_grpc(&request) {
-            let mut status = Status::new(self.grpc, self.message);
-            if self.grpc == Code::Unavailable {
-                status.metadata_mut().insert(ibeam_protocol::MAY_PASS, 1.into());
-            }
-            return status.into_http();
+            return self.into_status().into_http();
         }
         if !gateway::serves(request.uri()) {
             return (self.status, self.message + "\n").into_response();
@@ -36,6 +32,14 @@ impl Refusal {
         error.retry_after =
             (self.status == StatusCode::TOO_MANY_REQUESTS).then_some(Duration::from_secs(1));
         gateway::refusal(&error)
+    }
+
+    pub(crate) fn into_status(self) -> Status {
+        let mut status = Status::new(self.grpc, self.message);
+        if self.grpc == Code::Unavailable {
+            status.metadata_mut().insert(ibeam_protocol::MAY_PASS, 1.into());
+        }
+        status
     }
 }
 

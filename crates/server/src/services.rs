@@ -16,6 +16,7 @@ use ibeam_protocol::background::background_server::BackgroundServer;
 use ibeam_protocol::index::index_server::IndexServer;
 use ibeam_protocol::system::system_server::SystemServer;
 use ibeam_protocol::tab::tab_server::TabServer;
+use prost::Message;
 use tonic::codec::CompressionEncoding::Zstd;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -23,6 +24,7 @@ use tonic::{Request, Response, Status};
 pub use self::accounts::administer;
 use crate::Server;
 use crate::caller::Caller;
+use crate::compartments::Freight;
 use crate::configuration::Current;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -61,6 +63,12 @@ impl Server {
     }
 }
 
-fn team<T>(request: &Request<T>) -> Result<String, Status> {
-    Ok(Caller::of(request)?.team().to_owned())
+/// Also counts the request's size, now that it is unpacked.
+fn caller<T: Message>(request: &Request<T>) -> Result<Caller, Status> {
+    Freight::of(request).map(|it| it.reach(request.get_ref().encoded_len())).transpose()?;
+    Caller::of(request)
+}
+
+fn team<T: Message>(request: &Request<T>) -> Result<String, Status> {
+    Ok(caller(request)?.team().to_owned())
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use ibeam_host::files::{write_error, write_private};
+use ibeam_host::files::{read_cached, write_cached, write_error, write_private};
 use ibeam_host::home::Home;
 use ibeam_protocol::Id;
 use ibeam_workspace::Origins;
@@ -19,15 +19,15 @@ const BIRTH_FILE: &str = "git-birth.v1";
 pub(super) fn of(home: &Home, root: &Path) -> Vec<u8> {
     let file = file_of(home, root);
     forget_if_replaced(root, &file);
-    std::fs::read(&file).unwrap_or_else(|_| {
+    read_cached(&file).unwrap_or_else(|| {
         let origins = Origins::of(root);
         let of_parent = origins.parent.as_ref().map(|parent| {
-            let saved = std::fs::read(file_of(home, parent));
-            saved.unwrap_or_else(|_| work_out(home, &Origins::of(parent)))
+            let saved = read_cached(&file_of(home, parent));
+            saved.unwrap_or_else(|| work_out(home, &Origins::of(parent)))
         });
         let identity = of_parent.unwrap_or_else(|| work_out(home, &origins));
         // Without the copy, the next command is only slower.
-        let _ = write_private(&file, &identity);
+        let _ = write_cached(&file, &identity);
         identity
     })
 }
@@ -43,12 +43,12 @@ fn forget_if_replaced(root: &Path, identity: &Path) {
     let born = git.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let birth = born.map_or(git.ino().into(), |born| born.as_nanos()).to_string();
     let file = identity.with_file_name(BIRTH_FILE);
-    match std::fs::read_to_string(&file) {
-        Ok(saved) if saved == birth => return,
-        Ok(_) => drop(std::fs::remove_file(identity)),
-        Err(_) => {}
+    match read_cached(&file) {
+        Some(saved) if saved == birth.as_bytes() => return,
+        Some(_) => drop(std::fs::remove_file(identity)),
+        None => {}
     }
-    let _ = write_private(&file, birth.as_bytes());
+    let _ = write_cached(&file, birth.as_bytes());
 }
 
 /// A shallow clone can't know its root commit, but a full clone of its remote may have told it.
@@ -57,16 +57,16 @@ fn work_out(home: &Home, origins: &Origins) -> Vec<u8> {
     let remote = Id::from(blake3::hash(remote.as_bytes()));
     let file = home.client().join("remotes").join(format!("{remote}.v1"));
     if origins.is_shallow {
-        return std::fs::read(file).unwrap_or_else(|_| origins.identity());
+        return read_cached(&file).unwrap_or_else(|| origins.identity());
     }
     let identity = origins.identity();
-    let _ = write_private(&file, &identity);
+    let _ = write_cached(&file, &identity);
     identity
 }
 
 /// The names of this home's workspaces that share an index with the named one, and that name.
 pub(super) fn sharing_with(home: &Home, name: &str) -> Vec<String> {
-    let saved = |name: &str| std::fs::read(state_folder(home, name).join(FILE)).ok();
+    let saved = |name: &str| read_cached(&state_folder(home, name).join(FILE));
     let own = saved(name);
     let all = std::fs::read_dir(states_folder(home)).into_iter().flatten().flatten();
     let others = all.filter_map(|entry| entry.file_name().into_string().ok());

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ibeam_host::files::write_private;
+use ibeam_host::files::write_cached;
 use ibeam_protocol::Id;
 use ibeam_workspace::{Changes, Scanner, Tree, Workspace};
 use parking_lot::Mutex;
@@ -122,7 +122,7 @@ impl Files {
 
     fn save(&self, scanner: &Scanner) {
         // Without the cache, the next start is only slower.
-        let _ = write_private(&self.stat_cache, &scanner.save());
+        let _ = write_cached(&self.stat_cache, &scanner.save());
     }
 
     /// Makes the next look read these files again, whether or not an event names them.

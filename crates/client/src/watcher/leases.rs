@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use ibeam_host::files::write_private;
+use ibeam_host::files::{read_cached, write_cached};
 use ibeam_protocol::Id;
 use ibeam_protocol::index::LeaseRequest;
 use ibeam_protocol::keys::random;
@@ -32,12 +32,12 @@ struct Wanted {
 
 impl Leases {
     pub(super) fn new(workspace: Workspace, id_file: &Path) -> std::io::Result<Self> {
-        let workspace_id = match std::fs::read(id_file) {
-            Ok(saved) => saved,
-            Err(_) => {
+        let workspace_id = match read_cached(id_file) {
+            Some(saved) => saved,
+            None => {
                 let id = random::<16>()?;
                 // Without the copy, this watcher's leases just run out instead of being replaced.
-                let _ = write_private(id_file, &id);
+                let _ = write_cached(id_file, &id);
                 id.into()
             }
         };

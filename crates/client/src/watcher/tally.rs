@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ibeam_host::files::{Durability, Staged};
+use ibeam_host::files::write_cached;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -27,8 +27,7 @@ impl Tally {
         let mut work = self.work.lock();
         let result = change(&mut work);
         // A count is not worth failing a sync for, nor waiting for the disk.
-        let _ = serde_json::to_vec(&*work)
-            .map(|json| Staged::with(Durability::Eventual, &self.path, &json, 0o600)?.replace());
+        let _ = serde_json::to_vec(&*work).map(|json| write_cached(&self.path, &json));
         result
     }
 }

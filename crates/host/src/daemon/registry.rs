@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
-use crate::files::Staged;
+use crate::files::{Durability, Staged};
 
 const EXTENSION: &str = "v1";
 
@@ -27,7 +27,7 @@ impl Running {
     /// The process counts as alive until the returned file is closed.
     pub(super) fn register(&self, folder: &Path) -> io::Result<File> {
         let path = self.path(folder);
-        let record = Staged::new(&path, &serde_json::to_vec(self)?, 0o600)?;
+        let record = Staged::with(Durability::Eventual, &path, &serde_json::to_vec(self)?, 0o600)?;
         // Locked before it has its name, so that nobody takes it for a dead process's.
         record.file().lock()?;
         record.replace()

@@ -8,6 +8,7 @@ mod operations;
 mod outages;
 mod replicas;
 mod rules;
+mod walls;
 
 use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};

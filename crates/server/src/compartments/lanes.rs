@@ -1,4 +1,4 @@
-//! The kinds of call, and how many of each a server takes at once.
+//! The kinds of call, and how much of each a server takes at once.
 
 use tonic::Code;
 
@@ -27,7 +27,16 @@ pub(super) struct Bounds {
     pub name: &'static str,
     /// `None` for what every process serves.
     pub part: Option<Part>,
-    pub at_once: usize,
+    pub calls: Share,
+    pub bytes: Share,
+    /// Calls from one user.
+    pub per_minute: usize,
+}
+
+/// What may be held at once.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub in_all: usize,
     pub for_one_user: usize,
 }
 
@@ -82,17 +91,20 @@ impl Lane {
         (lane, route.unwrap_or("other"))
     }
 
+    #[rustfmt::skip]
     pub fn bounds(self) -> Bounds {
-        let (name, part, at_once, for_one_user) = match self {
-            Self::Sync => ("sync", Some(Part::Index), 48, 12),
-            Self::Search => ("search", Some(Part::Index), 512, 64),
-            Self::Agent => ("agent", Some(Part::Agent), 4096, 256),
-            Self::Background => ("background", Some(Part::Agent), 1024, 256),
-            Self::Tab => ("tab", Some(Part::Tab), 8192, 256),
-            Self::Gateway => ("gateway", Some(Part::Gateway), 16_384, 8192),
-            Self::Other => ("other", None, 1024, 256),
+        let (name, part, calls, mebibytes, per_minute) = match self {
+            Self::Sync => ("sync", Some(Part::Index), [48, 12], [1024, 256], 30_000),
+            Self::Search => ("search", Some(Part::Index), [512, 64], [512, 128], 30_000),
+            Self::Agent => ("agent", Some(Part::Agent), [4096, 256], [4096, 512], 12_000),
+            Self::Background => ("background", Some(Part::Agent), [1024, 256], [1024, 256], 120_000),
+            Self::Tab => ("tab", Some(Part::Tab), [8192, 256], [512, 128], 3_000_000),
+            Self::Gateway => ("gateway", Some(Part::Gateway), [16_384, 8192], [4096, 1024], 3_000_000),
+            Self::Other => ("other", None, [1024, 256], [512, 128], 6000),
         };
-        Bounds { name, part, at_once, for_one_user }
+        let share = |[in_all, for_one_user]: [usize; 2]| Share { in_all, for_one_user };
+        let bytes = share(mebibytes.map(|it: usize| it << 20));
+        Bounds { name, part, calls: share(calls), bytes, per_minute }
     }
 
     /// The code after which its clients try again.

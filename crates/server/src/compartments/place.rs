@@ -1,24 +1,19 @@
 //! One call's place in its lane, from its arrival to the end of its answer.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use axum::body::{Body, HttpBody};
+use axum::extract::Request;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use http_body_util::BodyExt;
 
+use super::freight::Freight;
 use super::lanes::Lane;
+use super::occupancy::Excess;
 use crate::caller::Member;
 use crate::events::Fact;
-
-#[derive(Default)]
-pub(super) struct Occupancy {
-    pub total: usize,
-    pub shed: u64,
-    by_user: HashMap<u64, usize>,
-}
 
 /// The call is recorded when this is dropped.
 pub(super) struct Place {
@@ -26,33 +21,27 @@ pub(super) struct Place {
     lane: Lane,
     route: &'static str,
     began: Instant,
-    is_held: bool,
+    /// `None` for a call that never had a place.
+    freight: Option<Arc<Freight>>,
     outcome: &'static str,
 }
 
-impl Occupancy {
-    pub fn of(&self, member: &Member) -> usize {
-        self.by_user.get(&member.account.meter.number).copied().unwrap_or_default()
-    }
-}
-
 impl Place {
-    /// `None` if the lane is full, or this user's part of it.
-    pub fn take(member: Arc<Member>, lane: Lane, route: &'static str) -> Option<Self> {
-        let (bounds, user) = (lane.bounds(), member.account.meter.number);
-        let mut all = member.company.compartments.occupancy(lane);
-        let own = all.of(&member);
-        let is_held = all.total < bounds.at_once && own < bounds.for_one_user;
-        if is_held {
-            all.total += 1;
-            all.by_user.insert(user, own + 1);
-        } else {
-            all.shed += 1;
-        }
+    pub fn take(
+        member: Arc<Member>,
+        (lane, route): (Lane, &'static str),
+        request: &mut Request,
+    ) -> Result<Self, Excess> {
+        let began = Instant::now();
+        let mut place = Self { member, lane, route, began, freight: None, outcome: "shed" };
+        let mut all = place.member.company.compartments.occupancy(lane);
+        let entered = all.enter(place.member.number(), &lane.bounds(), began);
+        all.shed += u64::from(entered.is_err());
         drop(all);
-        let outcome = if is_held { "cancelled" } else { "shed" };
-        Some(Self { member, lane, route, began: Instant::now(), is_held, outcome })
-            .filter(|place| place.is_held)
+        entered?;
+        place.freight.insert(Freight::new(place.member.clone(), lane)).count(request)?;
+        place.outcome = "cancelled";
+        Ok(place)
     }
 
     /// Has a stream keep the place until it ends.
@@ -86,14 +75,9 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        if self.is_held {
-            let user = self.member.account.meter.number;
+        if self.freight.is_some() {
             let mut all = self.member.company.compartments.occupancy(self.lane);
-            all.total -= 1;
-            match all.by_user.get_mut(&user) {
-                Some(own) if *own > 1 => *own -= 1,
-                _ => drop(all.by_user.remove(&user)),
-            }
+            all.calls.give_back(self.member.number(), 1);
         }
         let (lane, micros) = (self.lane.bounds().name, self.began.elapsed().as_micros() as u64);
         self.member.record(Fact::Request {

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use http_body_util::BodyExt;
 use ibeam_models::relay::ApiError;
 use tokio::time::timeout;
+use tonic::{Code, Status};
 
 /// Anthropic's limit, and above Gemini's.
 const MAX_MIB: usize = 32;
@@ -33,10 +34,7 @@ async fn read_within_limit(headers: &HeaderMap, body: &mut Body) -> Result<Bytes
     }
     let mut whole = Vec::new();
     while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|_| {
-            let message = "the request's body broke off; send it again";
-            ApiError::new(StatusCode::BAD_REQUEST, "incomplete_request", message)
-        })?;
+        let frame = frame.map_err(broke_off)?;
         let piece = frame.into_data().unwrap_or_default();
         if whole.is_empty() {
             if declared > 0 && piece.len() == declared {
@@ -50,6 +48,18 @@ async fn read_within_limit(headers: &HeaderMap, body: &mut Body) -> Result<Bytes
         whole.extend_from_slice(&piece);
     }
     Ok(whole.into())
+}
+
+fn broke_off(error: axum::Error) -> ApiError {
+    match Status::from_error(error.into()) {
+        shed if shed.code() == Code::ResourceExhausted => {
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", shed.message())
+        }
+        _ => {
+            let message = "the request's body broke off; send it again";
+            ApiError::new(StatusCode::BAD_REQUEST, "incomplete_request", message)
+        }
+    }
 }
 
 fn too_large() -> ApiError {

@@ -10,13 +10,16 @@ use ibeam_protocol::agent::{
     ClientMessage, MergeMessage, MergeRequest, ModelChoice, Purpose, RewriteRequest, ServerMessage,
     agent_server, client_message,
 };
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::caller;
 use crate::Server;
 use crate::caller::Caller;
+use crate::compartments::Freight;
 use crate::configuration::Current;
 use crate::events::Witness;
 
@@ -33,8 +36,12 @@ impl agent_server::Agent for Server {
         request: Request<Streaming<ClientMessage>>,
     ) -> Result<Response<Self::ConverseStream>, Status> {
         let (busy, caller) = (self.calls.begin(), Caller::of(&request)?);
-        let mut incoming = request.into_inner();
-        let first = incoming.message().await?.and_then(|message| message.kind);
+        let (freight, mut unpacked) = (Freight::of(&request), 0);
+        let mut incoming = request.into_inner().map(move |message| {
+            unpacked += message.as_ref().map_or(0, Message::encoded_len);
+            freight.iter().try_for_each(|it| it.reach(unpacked)).and(message)
+        });
+        let first = incoming.try_next().await?.and_then(|message| message.kind);
         let Some(client_message::Kind::Start(start)) = first else {
             return Err(Status::invalid_argument("a conversation must begin with Start"));
         };
@@ -71,7 +78,7 @@ impl agent_server::Agent for Server {
         &self,
         request: Request<MergeRequest>,
     ) -> Result<Response<Self::MergeStream>, Status> {
-        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let (caller, request) = (caller(&request)?, request.into_inner());
         Ok(self
             .one_call(&caller, |agent, client| async move { agent.merge(request, client).await }))
     }
@@ -80,7 +87,7 @@ impl agent_server::Agent for Server {
         &self,
         request: Request<RewriteRequest>,
     ) -> Result<Response<Self::RewriteStream>, Status> {
-        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let (caller, request) = (caller(&request)?, request.into_inner());
         Ok(self
             .one_call(&caller, |agent, client| async move { agent.rewrite(request, client).await }))
     }

@@ -3,8 +3,20 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use super::accounts::grpc_status;
+use super::walls::grpc_status;
 use super::*;
+
+/// It says how much it will send, and sends none of it.
+fn unfinished(replica: &Service, path: &str, token: &str, bytes: usize) -> TcpStream {
+    let mut connection = TcpStream::connect(replica.address).unwrap();
+    let head = format!("Authorization: Bearer {token}\r\nContent-Type: application/grpc");
+    write!(
+        connection,
+        "POST {path} HTTP/1.1\r\nHost: x\r\n{head}\r\nContent-Length: {bytes}\r\n\r\n"
+    )
+    .unwrap();
+    connection
+}
 
 #[test]
 fn a_stuck_index_job_ends_at_its_deadline_and_health_names_it() {
@@ -63,18 +75,8 @@ fn a_users_syncs_past_their_bound_are_shed_and_finish_later() {
     let site = Site::new();
     let replica = site.replica(&[]);
     let [ada, bob] = ["ada", "bob"].map(|name| site.token(&[name]));
-    let unfinished = [(); 12].map(|()| {
-        let mut connection = TcpStream::connect(replica.address).unwrap();
-        let head = format!(
-            "Authorization: Bearer {ada}\r\nContent-Type: application/grpc\r\nContent-Length: 9"
-        );
-        write!(
-            connection,
-            "POST /ibeam.index.v1.Index/Upload HTTP/1.1\r\nHost: x\r\n{head}\r\n\r\n"
-        )
-        .unwrap();
-        connection
-    });
+    let unfinished =
+        [(); 12].map(|()| unfinished(&replica, "/ibeam.index.v1.Index/Upload", &ada, 9));
     eventually(|| metric(&replica, &bob, "ibeam_lane_calls{lane=\"sync\"}") == 12.0);
     let (adas, bobs) = (client_of(&replica, &ada), client_of(&replica, &bob));
     let indexing = adas.spawn(&["index", "--json"]);
@@ -83,6 +85,47 @@ fn a_users_syncs_past_their_bound_are_shed_and_finish_later() {
     check_tab(&adas);
     drop(unfinished);
     assert_eq!(Outcome::of(indexing).succeeded().json()["files_sent"], 2);
+}
+
+#[test]
+fn a_users_bytes_are_bounded_whether_declared_streamed_or_packed() {
+    let site = Site::new();
+    let replica = site.replica(&[]);
+    let [ada, bob] = ["ada", "bob"].map(|name| site.token(&[name]));
+    let (lacking, large) = ("/ibeam.index.v1.Index/Lacking", vec![b' '; 4 << 20]);
+    let calls = |lane| metric(&replica, &bob, &format!("ibeam_lane_calls{{lane=\"{lane}\"}}"));
+    let held = (
+        [(); 4].map(|()| unfinished(&replica, lacking, &ada, (64 << 20) - 4096)),
+        [(); 32].map(|()| unfinished(&replica, CHAT, &ada, 32 << 20)),
+    );
+    eventually(|| (calls("sync"), calls("gateway")) == (4.0, 32.0));
+
+    let request = ibeam_protocol::index::LackingRequest { key: large, ids: None };
+    let packed = zstd::encode_all(&prost::Message::encode_to_vec(&request)[..], 1).unwrap();
+    let packed = [&[1][..], &(packed.len() as u32).to_be_bytes(), &packed].concat();
+    let streamed = |token| {
+        let mut curl = curl(replica.address, CHAT, token);
+        Answer::of(
+            curl.args(["--header", "transfer-encoding: chunked", "--data", "{"]).spawn().unwrap(),
+        )
+    };
+    assert_eq!([&ada, &bob].map(|token| grpc_status(&replica, lacking, token, &packed)), [8, 3]);
+    chat(&replica, &ada).is(429, "1024 MiB from one user");
+    streamed(&ada).is(429, "1024 MiB from one user");
+    streamed(&bob).is(400, "JSON");
+
+    drop(held);
+    eventually(|| chat(&replica, &ada).status == 200);
+}
+
+#[test]
+fn a_users_calls_in_a_minute_are_bounded() {
+    let site = Site::new();
+    let replica = site.replica(&[]);
+    let [ada, bob] = ["ada", "bob"].map(|name| site.token(&[name]));
+    let many = curl(replica.address, "/none?[0-12001]", &ada).output().unwrap().stdout;
+    assert_has(&String::from_utf8_lossy(&many), "6000 other calls a minute from one user");
+    get(&replica, "/metrics", &bob).is(200, "ibeam_lane_calls");
 }
 
 #[test]
