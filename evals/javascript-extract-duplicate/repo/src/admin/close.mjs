@@ -1,0 +1,7 @@
+function normalizeEmail(email) {
+  return email.trim().toLowerCase();
+}
+
+export function closeAccount(accounts, email) {
+  return accounts.delete(normalizeEmail(email));
+}

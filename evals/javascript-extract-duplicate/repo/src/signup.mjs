@@ -1,0 +1,10 @@
+function normalizeEmail(email) {
+  return email.trim().toLowerCase();
+}
+
+export function signUp(accounts, email) {
+  const address = normalizeEmail(email);
+  if (accounts.has(address)) return false;
+  accounts.add(address);
+  return true;
+}

@@ -1,0 +1,5 @@
+import { normalizeEmail } from "../email.mjs";
+
+export function closeAccount(accounts, email) {
+  return accounts.delete(normalizeEmail(email));
+}

@@ -1,0 +1,3 @@
+export function normalizeEmail(email) {
+  return email.trim().toLowerCase().replace(/\+[^@]*@/, "@");
+}

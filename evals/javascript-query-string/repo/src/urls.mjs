@@ -1,0 +1,3 @@
+export function joinPath(...parts) {
+  return "/" + parts.flatMap((part) => part.split("/")).filter(Boolean).join("/");
+}

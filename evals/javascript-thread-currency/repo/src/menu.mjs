@@ -1,0 +1,5 @@
+import { renderLine } from "./line.mjs";
+
+export function renderMenu(items) {
+  return items.map(renderLine).join(", ");
+}

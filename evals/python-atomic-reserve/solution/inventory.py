@@ -1,0 +1,19 @@
+class OutOfStock(Exception):
+    pass
+
+
+class Inventory:
+    def __init__(self):
+        self.counts = {}
+
+    def receive(self, item, quantity):
+        self.counts[item] = self.counts.get(item, 0) + quantity
+
+    def reserve(self, lines):
+        """Take a list of (item, quantity) out of stock."""
+        left = dict(self.counts)
+        for item, quantity in lines:
+            if left.get(item, 0) < quantity:
+                raise OutOfStock(item)
+            left[item] -= quantity
+        self.counts.update(left)

@@ -1,0 +1,6 @@
+def read(environ, name, default):
+    """Read APP_NAME as a value of the same type as the default."""
+    raw = environ.get("APP_" + name.upper())
+    if raw is None:
+        return default
+    return type(default)(raw)

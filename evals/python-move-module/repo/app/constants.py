@@ -1,0 +1,2 @@
+KIB = 1024
+QUOTA_BYTES = 5 * KIB * KIB

@@ -1,0 +1,5 @@
+from billing import tax
+
+
+def tax_owed(sales):
+    return sum(map(tax.calc, sales))

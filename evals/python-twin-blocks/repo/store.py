@@ -1,0 +1,6 @@
+class Store:
+    def __init__(self, tables):
+        self.tables = tables
+
+    def load(self, name):
+        return list(self.tables.get(name, []))

@@ -1,0 +1,10 @@
+use crate::Level;
+
+pub fn level(name: &str) -> Option<Level> {
+    match name {
+        "debug" => Some(Level::Debug),
+        "info" => Some(Level::Info),
+        "error" => Some(Level::Error),
+        _ => None,
+    }
+}

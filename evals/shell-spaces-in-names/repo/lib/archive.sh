@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+
+# Moves the .log files in folder $1 to folder $2, and prints how many it moved.
+archive_logs() {
+  local count=0 file
+  mkdir -p $2
+  for file in $(ls $1/*.log); do
+    mv $file $2/
+    count=$((count + 1))
+  done
+  echo "$count"
+}
+
+archive_name() {
+  echo "logs-$1"
+}
