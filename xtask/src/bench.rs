@@ -19,9 +19,13 @@ mod routing;
 mod speculation;
 mod tab;
 mod transport;
+mod tuning;
 mod vectors;
 
+use anyhow::Context;
+
 const SMALLEST_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+const TINIEST_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Which {
@@ -76,6 +80,10 @@ pub enum Which {
     Stuck,
     /// A shared server's memory and open files over 20 minutes; needs pip
     Soak,
+    /// A filter learned from simulated typing with the real 135M model, on other packages; needs pip
+    TabFilter,
+    /// The 135M model before and after an hour's tuning; needs pip and micromamba
+    Tuning,
 }
 
 pub fn run(which: Which) -> anyhow::Result<()> {
@@ -125,7 +133,14 @@ pub fn run(which: Which) -> anyhow::Result<()> {
         Which::IndexLoss => company::after_loss(),
         Which::Stuck => company::stuck::run(),
         Which::Soak => company::soak::run(),
+        Which::TabFilter => tab::quiet::run(),
+        Which::Tuning => tuning::run(),
     }
+}
+
+fn setting(variable: &str, default: usize) -> anyhow::Result<usize> {
+    let value = std::env::var(variable).map_or(Ok(default), |text| text.parse());
+    value.with_context(|| format!("{variable} must be a number"))
 }
 
 fn median<T: Copy + PartialOrd>(values: Vec<T>) -> T {

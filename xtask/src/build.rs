@@ -58,6 +58,14 @@ pub fn program() -> anyhow::Result<PathBuf> {
     Ok(program)
 }
 
+/// The engine that goes with [`program`].
+pub fn engine() -> anyhow::Result<PathBuf> {
+    match std::env::var_os("IBEAM_BENCH_PROGRAM") {
+        Some(program) => Ok(std::path::absolute(program)?.with_file_name("ibeam-engine")),
+        None => release("ibeam-engine"),
+    }
+}
+
 pub fn package_name() -> String {
     format!("ibeam-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"))
 }

@@ -10,6 +10,19 @@ use crate::build::{output_of, target_folder};
 pub const CACHETOOLS: SourcePackage = SourcePackage { name: "cachetools", version: "5.5.2" };
 pub const FLASK: SourcePackage = SourcePackage { name: "flask", version: "3.1.0" };
 pub const SYMPY: Wheel = Wheel { name: "sympy", version: "1.13.3" };
+/// What models learn from, and what they are then tested on.
+pub const TRAINED_ON: [Wheel; 5] = [
+    SYMPY,
+    Wheel { name: "networkx", version: "3.4.2" },
+    Wheel { name: "pygments", version: "2.19.1" },
+    Wheel { name: "rich", version: "13.9.4" },
+    Wheel { name: "werkzeug", version: "3.1.3" },
+];
+pub const HELD_OUT: [Wheel; 3] = [
+    Wheel { name: "botocore", version: "1.35.99" },
+    Wheel { name: "docutils", version: "0.21.2" },
+    Wheel { name: "paramiko", version: "3.5.0" },
+];
 const LINUX: &str = "linux-source-6.1";
 
 /// A source distribution on PyPI.
@@ -41,6 +54,13 @@ pub struct Wheel {
 }
 
 impl Wheel {
+    /// Each one's path and text, in order.
+    pub fn python_files(&self) -> anyhow::Result<Vec<(String, String)>> {
+        let folder = tempfile::tempdir()?;
+        self.unpack_into(folder.path())?;
+        python_files(folder.path())
+    }
+
     pub fn unpack_into(&self, folder: &Path) -> anyhow::Result<()> {
         let Self { name, version } = self;
         let downloads = downloads()?;
@@ -53,6 +73,18 @@ impl Wheel {
         let unpack = ["-m", "zipfile", "--extract"];
         output_of(Command::new("python3").args(unpack).arg(archive).arg(folder)).map(drop)
     }
+}
+
+pub fn python_files(folder: &Path) -> anyhow::Result<Vec<(String, String)>> {
+    let listing = output_of(Command::new("find").current_dir(folder).args(["-name", "*.py"]))?;
+    let mut files = Vec::from_iter(listing.lines().filter_map(|path| {
+        Some((
+            path.strip_prefix("./")?.to_owned(),
+            std::fs::read_to_string(folder.join(path)).ok()?,
+        ))
+    }));
+    files.sort();
+    Ok(files)
 }
 
 /// Debian 12's package of Linux 6.1, at whichever patch level it has. With no `parts`, all of it.

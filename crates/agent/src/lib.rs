@@ -25,6 +25,7 @@ mod timeline;
 mod wishes;
 
 pub use fuel::latest_runaway;
+pub use profile::whole_transcript;
 pub use prompts::{PromptError, Prompts};
 pub use start::Agent;
 pub use tab::Tab;

@@ -26,7 +26,7 @@ pub(crate) fn next_reply(
 }
 
 /// Each request extends the one before, so that providers' caches hit.
-fn whole_transcript(history: &[record::Kind]) -> Result<ChatRequest, AgentError> {
+pub fn whole_transcript(history: &[record::Kind]) -> Result<ChatRequest, AgentError> {
     let mut request = ChatRequest { restartable: true, ..ChatRequest::default() };
     for record in history.iter().cloned() {
         let message = match record {

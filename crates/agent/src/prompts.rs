@@ -155,7 +155,7 @@ impl Prompts {
         &self.version
     }
 
-    pub(crate) fn setup(&self, start: &Start) -> Result<Setup, PromptError> {
+    pub fn setup(&self, start: &Start) -> Result<Setup, PromptError> {
         let offered =
             [schemas::offered(start.read_only, &start.docs), start.tools.clone()].concat();
         let variables = serde_json::json!({
@@ -170,7 +170,7 @@ impl Prompts {
         })
     }
 
-    pub(crate) fn prompt(&self, task: Task) -> Result<Prompt, PromptError> {
+    pub fn prompt(&self, task: Task) -> Result<Prompt, PromptError> {
         let mut variables = serde_json::json!(task);
         variables["mode"] = serde_json::json!(task.mode());
         if let Some(duty) = &task.duty {
@@ -208,6 +208,18 @@ impl Prompts {
             "path": path, "code": code, "region": region, "open": open, "close": close,
         });
         self.dialogue("apply.j2", variables)
+    }
+
+    /// A merge's prompt, and then the reply that it calls for.
+    pub fn answered_merge(
+        &self,
+        task: &MergeRequest,
+        merged: &str,
+    ) -> Result<ChatRequest, PromptError> {
+        let (mut chat, Fenced { open, close, .. }) = (self.merge(task)?, Fenced::for_merge(task));
+        let reply = format!("{open}\n{}\n{close}", merged.trim_end_matches('\n'));
+        chat.messages.push(Message::Assistant(vec![part::Kind::Text(reply).into()]));
+        Ok(chat)
     }
 
     /// Renders a template of several turns, each opened by `system`, `user` or `assistant`.

@@ -117,6 +117,7 @@ impl Tab {
             },
             warms: !may_cost_money(first),
             edits: editor.is_some_and(|it| it.pool.deployments().any(|it| edits_well(it, engine))),
+            filter: None,
         })
     }
 

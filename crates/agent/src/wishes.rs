@@ -17,6 +17,7 @@ pub(crate) fn for_router(wishes: &Wishes) -> ibeam_models::Wishes<'_> {
         },
         priority: if wishes.is_background { Priority::Background } else { Priority::Interactive },
         warm: None,
+        temperature: wishes.temperature,
     }
 }
 

@@ -19,6 +19,7 @@ mod next;
 mod once;
 mod place;
 mod shape;
+mod signals;
 mod snippets;
 mod suggest;
 
@@ -180,15 +181,17 @@ impl Tab {
             replaces: place.cursor..place.cursor + offer.replaced,
             text: offer.text.replace('\n', place.line_ending),
         };
+        let (model, signals) = (self.link.model(), signals::of(&place, &offer.text));
         let state = &mut *self.state.lock();
         let facts = accounts::Suggestion {
             language: state.buffers.get(path)?.language.clone(),
             was_invoked: invoked,
             waited_ms: asked.elapsed().as_millis() as u32,
+            signals: Some(signals),
             ..accounts::Suggestion::default()
         };
-        state.feedback.show(path, &suggestion, facts);
-        Some(suggestion)
+        let filter = model.as_ref().and_then(|model| model.abilities.filter.as_ref());
+        state.feedback.offer(path, &suggestion, facts, filter).then_some(suggestion)
     }
 
     fn hold(&self, path: &Path, language: &str, text: String) {

@@ -23,7 +23,7 @@ const KEPT_DOCUMENTS: usize = 4;
 #[derive(Default)]
 pub(crate) struct Web(Mutex<VecDeque<(Url, Arc<str>)>>);
 
-pub(crate) fn schema() -> ToolSchema {
+pub fn schema() -> ToolSchema {
     let parameters = json!({
         "type": "object",
         "properties": { "url": { "type": "string" }, "page": { "type": "integer", "minimum": 1 } },

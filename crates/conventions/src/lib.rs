@@ -34,6 +34,7 @@ use ibeam_tools::{Answer, Question, Run, Work};
 use ibeam_workspace::Workspace;
 use parking_lot::Mutex;
 
+pub use self::fetch::schema as fetch_tool;
 use self::hooks::{Call, Hooks};
 use self::loaded::Loaded;
 use self::mcp::{Definition, Logins, Servers, Shared};

@@ -4,6 +4,7 @@
 //! with the variables below set. The engine prints one [`EngineEvent`] a line on standard output,
 //! and exits when its standard input closes, so it never outlives the server.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,19 @@ pub const API_KEY_VARIABLE: &str = "IBEAM_ENGINE_KEY";
 
 /// Names a file that engines lock, so that one's work pauses while another serves Tab.
 pub const LOCK_VARIABLE: &str = "IBEAM_ENGINE_LOCK";
+
+/// Beside this program, or else on `PATH`.
+pub fn program() -> Option<PathBuf> {
+    let beside = env::current_exe().and_then(std::fs::canonicalize).ok();
+    let path = env::var_os("PATH").unwrap_or_default();
+    // A relative folder on `PATH` would let the current repository supply the program.
+    let on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
+    beside
+        .map(|executable| executable.with_file_name(PROGRAM))
+        .into_iter()
+        .chain(on_path.map(|folder| folder.join(PROGRAM)))
+        .find(|program| program.is_file())
+}
 
 pub fn lock_beside(log: &Path) -> PathBuf {
     log.with_extension("lock")

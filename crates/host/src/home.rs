@@ -67,6 +67,11 @@ impl Home {
         self.server().join("engine.log")
     }
 
+    /// Those that were imported.
+    pub fn models(&self) -> PathBuf {
+        self.data.join("models")
+    }
+
     /// Background runs' checkouts, and the environments that are kept for them.
     pub fn worker(&self) -> PathBuf {
         self.data.join("worker")
@@ -74,6 +79,6 @@ impl Home {
 
     /// What the agent must neither read nor write, should it lie inside a workspace.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        vec![self.settings_file(), self.prompts(), self.client(), self.server()]
+        vec![self.settings_file(), self.prompts(), self.client(), self.server(), self.models()]
     }
 }

@@ -33,11 +33,14 @@ pub struct Settings {
 pub struct Events {
     pub record: bool,
     pub retention_days: NonZeroU32,
+    /// Whether Tab learns from them when to stay quiet.
+    pub filter_tab: bool,
 }
 
 impl Default for Events {
     fn default() -> Self {
-        Self { record: true, retention_days: const { NonZeroU32::new(30).unwrap() } }
+        let retention_days = const { NonZeroU32::new(30).unwrap() };
+        Self { record: true, retention_days, filter_tab: true }
     }
 }
 

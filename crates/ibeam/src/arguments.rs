@@ -124,6 +124,10 @@ pub enum Command {
         #[arg(long, hide = true)]
         supervised: bool,
     },
+    /// Score the agent on a folder of tasks
+    Eval(crate::commands::EvalOptions),
+    /// Export training examples from this workspace's conversations and git history
+    Dataset(crate::commands::DatasetOptions),
     /// Run a shared server in the foreground
     Serve(ServeOptions),
     /// Manage a shared server's tokens, on its machine
@@ -163,7 +167,7 @@ pub enum Command {
     Prompts,
     /// Show what is running, and which model would be used
     Status,
-    /// Show each deployment's load, speed and spending, and each pool's queue
+    /// Show each deployment's load, speed and spending, or import a model
     Models(ModelsOptions),
     /// Check the settings, the way to the server and each deployment, spending no tokens
     Doctor {

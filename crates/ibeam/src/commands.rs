@@ -6,9 +6,11 @@ mod apply;
 mod background;
 mod complete;
 mod conversations;
+mod dataset;
 mod docs;
 mod doctor;
 mod editors;
+mod eval;
 mod history;
 mod identity;
 mod index;
@@ -37,7 +39,9 @@ pub use self::agent::{ANY_MODEL, RunOptions};
 pub use self::background::BackgroundCommand;
 pub use self::complete::CompleteOptions;
 pub use self::conversations::{ConversationsOptions, describe_conversation};
+pub use self::dataset::DatasetOptions;
 pub use self::docs::DocsCommand;
+pub use self::eval::EvalOptions;
 pub use self::history::{RedoOptions, RewindOptions};
 pub use self::identity::KeyCommand;
 pub use self::index::IndexOptions;
@@ -83,6 +87,8 @@ pub fn run(arguments: Arguments, terminal: Arc<Terminal>, started: Instant) -> a
         Command::Acp => block_on(this.acp()),
         Command::Bg(command) => block_on(this.background(command)),
         Command::Worker { supervised } => block_on(this.worker(supervised)),
+        Command::Eval(options) => block_on(this.eval(options)),
+        Command::Dataset(options) => this.dataset(options),
         Command::Serve(options) => block_on(this.serve(options)),
         Command::Token { command, json } => block_on(this.admin_here(command.into(), json)),
         Command::Admin { command, json } => block_on(this.admin(command.into(), json)),

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
 
-use ibeam_host::engine::PROGRAM;
-
 /// The variables on which the choice of a model, and the way to it, depend. Those that the
 /// settings name in `api_key_env` come on top.
 pub const ENVIRONMENT: &[&str] = &[
@@ -33,21 +31,11 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// This process's variables, and the engine beside its executable or else on `PATH`.
     pub fn of_process(engine_log: PathBuf) -> Self {
         let variables = env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        let beside = env::current_exe().and_then(std::fs::canonicalize).ok();
-        let path = env::var_os("PATH").unwrap_or_default();
-        // A relative folder on `PATH` would let the current repository supply the program.
-        let on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
-        let engine_program = beside
-            .map(|executable| executable.with_file_name(PROGRAM))
-            .into_iter()
-            .chain(on_path.map(|folder| folder.join(PROGRAM)))
-            .find(|program| program.is_file());
-        Self { variables, engine_program, engine_log }
+        Self { variables, engine_program: ibeam_host::engine::program(), engine_log }
     }
 
     /// A blank variable counts as unset.

@@ -33,6 +33,8 @@ pub struct Wishes<'a> {
     pub priority: Priority,
     /// The deployment that answered this conversation last.
     pub warm: Option<&'a str>,
+    /// In place of each request's own.
+    pub temperature: Option<f32>,
 }
 
 #[derive(Clone)]
@@ -42,6 +44,7 @@ pub struct Route {
     demand: Demand,
     profile: Profile,
     window: Option<u32>,
+    temperature: Option<f32>,
     engine: Option<EngineInfo>,
     /// The deployment that answered last, and how many tokens it then had, unless it broke off.
     latest: Arc<Mutex<(ModelChoice, Option<usize>)>>,
@@ -54,7 +57,7 @@ impl Route {
         wishes: Wishes<'_>,
         report: &(dyn Fn(Report) + Send + Sync),
     ) -> Result<Self, ModelError> {
-        let Wishes { priority, preference, warm, .. } = wishes;
+        let Wishes { priority, preference, warm, temperature, .. } = wishes;
         let patience = (priority != Priority::Tab).then_some(PATIENCE);
         let demand = Demand { priority, preference, patience, ..Demand::default() };
         // Its size is not known yet, so prices are compared on a prompt of a usual one.
@@ -87,6 +90,7 @@ impl Route {
                     return Ok(Self {
                         profile: ready.profile,
                         window: ready.window,
+                        temperature,
                         engine: ready.engine().cloned(),
                         pool,
                         demand,
@@ -136,7 +140,8 @@ impl Route {
     /// Ends with `Finished` or an error. Nothing is sent until the stream is polled, and dropping
     /// it cancels the request upstream.
     pub fn chat(&self, request: ChatRequest) -> BoxStream<'static, Result<ChatEvent, ModelError>> {
-        let (this, request) = (self.clone(), Arc::new(request));
+        let temperature = self.temperature.or(request.temperature);
+        let (this, request) = (self.clone(), Arc::new(ChatRequest { temperature, ..request }));
         Box::pin(stream! {
             let demand = this.demand_of(&request);
             let mut tries = Tries::new(&this.pool, &demand);

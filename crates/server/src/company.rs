@@ -15,6 +15,7 @@ use crate::accounts::Accounts;
 use crate::compartments::{Compartments, Part};
 use crate::dashboard::{self, Speeds};
 use crate::events::Events;
+use crate::quiet::Filters;
 use crate::tls::{Tls, TlsFiles};
 use crate::{Server, auth, serving};
 
@@ -40,6 +41,7 @@ pub(crate) struct Company {
     pub(crate) accounts: Accounts,
     pub(crate) compartments: Compartments,
     pub(crate) events: Events,
+    pub(crate) filters: Filters,
     pub(crate) speeds: Speeds,
 }
 
@@ -57,11 +59,12 @@ impl Server {
             "{address} is not a loopback address, so code would cross the network unencrypted; give \
              --tls-certificate and --tls-key, or --behind-tls-proxy if a proxy in front has TLS"
         );
-        let tls = tls.map(Tls::new).transpose()?;
+        let (tls, serves_tab) = (tls.map(Tls::new).transpose()?, parts.contains(&Part::Tab));
         let company = Arc::new(Company {
             accounts: Accounts::open(&self.home).await?,
             compartments: Compartments::new(parts, deadline)?,
             events: Events::new(self.store.clone(), self.configuration.clone())?,
+            filters: Filters::default(),
             speeds: Speeds::default(),
         });
         // Before the first request, which must find this replica's share of each limit.
@@ -98,6 +101,7 @@ impl Server {
             _ = books => {}
             never = company.accounts.keep_pruning() => match never {},
             never = company.events.keep_expiring() => match never {},
+            never = self.keep_learning(&company), if serves_tab => match never {},
         }
         self.router.shutdown().await;
         Ok(())

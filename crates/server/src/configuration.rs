@@ -69,6 +69,11 @@ impl Configuration {
         self.good.lock().0.prompts.clone()
     }
 
+    /// The same.
+    pub(crate) fn filters_tab(&self) -> bool {
+        self.good.lock().0.settings.events.filter_tab
+    }
+
     /// Whether the latest reading found a mistake.
     pub(crate) fn is_outdated(&self) -> bool {
         !self.good.lock().0.problems.is_empty()

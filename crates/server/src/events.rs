@@ -6,13 +6,14 @@ mod archive;
 mod facts;
 mod witness;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use ibeam_protocol::Id;
+use ibeam_protocol::accounts::Suggestion;
 use ibeam_protocol::keys::random;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
@@ -20,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use self::archive::Pending;
+use self::archive::{Pending, Reach};
 pub(crate) use self::facts::{Event, Fact, Run};
 pub(crate) use self::witness::Witness;
 use crate::accounts::Account;
@@ -33,6 +34,9 @@ const READING_LASTS: Duration = Duration::from_secs(3);
 const MOST_PENDING: usize = 4 * BATCH;
 /// Compressed, while the store is down.
 const MOST_UNWRITTEN_BYTES: usize = 64 << 20;
+
+const LATEST_RUNS: Reach = Reach { days: 2, batches: 300, events: 2000 };
+const LATEST_SUGGESTIONS: Reach = Reach { days: 30, batches: 20_000, events: 500_000 };
 
 pub(crate) struct Events {
     store: Arc<dyn ObjectStore>,
@@ -96,8 +100,18 @@ impl Events {
         if let Some((_, runs)) = latest.as_ref().filter(|(at, _)| at.elapsed() < READING_LASTS) {
             return Ok(runs.clone());
         }
-        let runs = Runs::from(archive::latest_runs(&*self.store).await?);
+        let runs = Runs::from(archive::latest(&*self.store, facts::RUN, LATEST_RUNS).await?);
         Ok(latest.insert((Instant::now(), runs)).1.clone())
+    }
+
+    /// By team, oldest first.
+    pub(crate) async fn latest_suggestions(
+        &self,
+    ) -> object_store::Result<HashMap<String, Vec<Suggestion>>> {
+        let mut by_team = HashMap::<_, Vec<_>>::new();
+        let events = archive::latest(&*self.store, facts::SUGGESTION, LATEST_SUGGESTIONS).await?;
+        events.into_iter().rev().for_each(|it| by_team.entry(it.team).or_default().push(it.what));
+        Ok(by_team)
     }
 
     /// Returns after a last batch, once `stop` has completed.

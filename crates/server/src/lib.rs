@@ -15,6 +15,7 @@ mod events;
 mod gateway;
 mod metrics;
 mod objects;
+mod quiet;
 mod refusal;
 mod runs;
 mod services;
@@ -64,6 +65,11 @@ pub fn environment() -> Vec<&'static str> {
     let storage =
         ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT"];
     [ibeam_models::ENVIRONMENT, ibeam_host::hub::ENVIRONMENT, &storage].concat()
+}
+
+/// With the home's own templates in place of the built-in ones.
+pub fn prompts(home: &Home) -> anyhow::Result<Arc<Prompts>> {
+    Ok(Configuration::load(home)?.prompts())
 }
 
 pub struct Server {

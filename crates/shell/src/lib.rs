@@ -38,6 +38,7 @@ use self::job::Job;
 pub use self::limits::{Limit, Limits};
 pub use self::outfit::{Outfit, Source};
 pub use self::sandbox::{Machine, Support, support};
+pub use self::schemas::offered as tools;
 use self::stage::{Place, Stage};
 pub use self::task::Task;
 

@@ -3,7 +3,7 @@
 use ibeam_protocol::chat::ToolSchema;
 use serde_json::{Value, json};
 
-pub(crate) fn offered() -> Vec<ToolSchema> {
+pub fn offered() -> Vec<ToolSchema> {
     let typed = |kind: &str, description: &str| json!({ "type": kind, "description": description });
     let id = json!({ "type": "integer" });
     vec![

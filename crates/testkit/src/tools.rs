@@ -6,11 +6,25 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+const TORCH: &str = "pytorch-cpu=2.13.0";
+
 /// A Python that has these packages, each given as `name==version`.
 pub fn python_with(packages: &[&str]) -> PathBuf {
     let folder = installed("python", packages, |folder| {
         run(Command::new("python3").args(["-m", "venv"]).arg(folder));
         run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages));
+    });
+    folder.join("bin/python")
+}
+
+/// One with what `training/` needs. PyTorch is conda-forge's, as PyPI's brings gigabytes of CUDA.
+pub fn training_python() -> PathBuf {
+    let requirements = include_str!("../../../training/requirements.txt");
+    let folder = installed("training", &[TORCH, requirements], |folder| {
+        conda_create(folder, &["python=3.12", "pip", TORCH]);
+        run(Command::new(folder.join("bin/pip"))
+            .args(["install", "--quiet"])
+            .args(requirements.lines()));
     });
     folder.join("bin/python")
 }
@@ -37,10 +51,12 @@ pub fn temporal() -> PathBuf {
 
 /// An environment that has this package of conda-forge's. It needs `micromamba`.
 pub fn conda_with(package: &str) -> PathBuf {
-    installed("conda", &[package], |folder| {
-        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
-        run(Command::new("micromamba").args(create).arg(folder).arg(package));
-    })
+    installed("conda", &[package], |folder| conda_create(folder, &[package]))
+}
+
+fn conda_create(folder: &Path, packages: &[&str]) {
+    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+    run(Command::new("micromamba").args(create).arg(folder).args(packages));
 }
 
 fn installed(kind: &str, packages: &[&str], install: impl FnOnce(&Path)) -> PathBuf {

@@ -10,9 +10,9 @@ use ibeam_host::files::{create_private_folder, write_error};
 use ibeam_host::home::Home;
 use ibeam_runs::random_name;
 
-pub(crate) const CHECKOUT: &str = "checkout";
+pub const CHECKOUT: &str = "checkout";
 
-pub(crate) struct Folder {
+pub struct Folder {
     pub path: PathBuf,
     _lock: File,
 }

@@ -17,5 +17,5 @@ mod scribe;
 mod serve;
 mod setbacks;
 
-pub use self::folder::sweep;
+pub use self::folder::{CHECKOUT, Folder, sweep};
 pub use self::serve::{check_sandbox, serve};

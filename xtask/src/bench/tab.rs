@@ -6,6 +6,7 @@
 pub mod cost;
 mod editor;
 mod peer;
+pub mod quiet;
 mod replay;
 mod typist;
 
@@ -21,12 +22,11 @@ use self::editor::Typing;
 use self::peer::Peer;
 use self::replay::{Score, replay};
 use self::typist::Passage;
-use super::SMALLEST_MODEL;
 use super::local_models::{self, Server};
-use crate::build::{self, output_of};
-use crate::corpus::{FLASK, unpack_linux};
+use super::{SMALLEST_MODEL, TINIEST_MODEL as MODEL, setting};
+use crate::build::{self, engine, output_of};
+use crate::corpus::{FLASK, python_files, unpack_linux};
 
-const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const PAUSES: usize = 100;
 const QUESTIONS: [&str; 4] = [
     "How is a request matched to a view function?",
@@ -121,13 +121,6 @@ pub fn while_indexing() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn engine() -> anyhow::Result<std::path::PathBuf> {
-    match std::env::var_os("IBEAM_BENCH_PROGRAM") {
-        Some(program) => Ok(std::path::absolute(program)?.with_file_name("ibeam-engine")),
-        None => build::release("ibeam-engine"),
-    }
-}
-
 fn workspace_with_engine() -> anyhow::Result<(Sandbox, Vec<Passage>)> {
     engine()?;
     let deployment = |role: &str, model: &str| {
@@ -144,20 +137,12 @@ fn workspace(settings: &str) -> anyhow::Result<(Sandbox, Vec<Passage>)> {
     let sandbox = Sandbox::new(build::program()?);
     sandbox.configure(settings);
     FLASK.unpack_into(&sandbox.workspace())?;
-    let listing = output_of(sandbox.command_for("find".as_ref()).args(["-name", "*.py"]))?;
-    let files = listing
-        .lines()
-        .filter_map(|path| Some((path.strip_prefix("./")?.to_owned(), sandbox.read(path)?)));
+    let files = python_files(&sandbox.workspace())?;
     let (seed, pauses) = (setting("IBEAM_BENCH_SEED", 1)?, setting("IBEAM_BENCH_PAUSES", PAUSES)?);
-    let passages = typist::passages(files.collect(), seed as u64, pauses)?;
+    let passages = typist::passages(files, seed as u64, pauses)?;
     passages.iter().for_each(|passage| sandbox.write(&passage.path, &passage.text));
     sandbox.ibeam(&["index", "--wait"]).succeeded();
     Ok((sandbox, passages))
-}
-
-fn setting(variable: &str, default: usize) -> anyhow::Result<usize> {
-    let value = std::env::var(variable).map_or(Ok(default), |text| text.parse());
-    value.with_context(|| format!("{variable} must be a number"))
 }
 
 /// The server's own counts for a deployment.

@@ -197,6 +197,12 @@ impl Session {
     }
 }
 
+/// What a run is offered besides the tools for files, where there is no skill or MCP server.
+pub fn usual_tools() -> Vec<ToolSchema> {
+    let planning = vec![Explore::schema(), UpdateTodos::schema()];
+    [planning, ibeam_shell::tools(), vec![ibeam_conventions::fetch_tool()]].concat()
+}
+
 fn way_on(transcript: &Transcript) -> String {
     let undo = if transcript.has_changes() { ", and `ibeam undo` reverts its changes" } else { "" };
     format!("The conversation is saved: `ibeam resume` carries on{undo}.")

@@ -1,4 +1,5 @@
-//! Tells a shared server what became of suggestions: counts and times, and no text.
+//! Tells a shared server what became of suggestions, in counts and times and no text, and holds
+//! back those that it has learned are seldom taken.
 //!
 //! Editors don't all say when one is taken, so that is read from the next change.
 
@@ -6,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ibeam_protocol::accounts::{self, Fate, ReportRequest};
+use ibeam_acceptance::EXPLORED_ONE_IN;
+use ibeam_protocol::accounts::{self, Fate, Filter, ReportRequest};
 use tokio::sync::mpsc;
 
 use super::link::Link;
@@ -19,14 +21,17 @@ const GATHERING: Duration = Duration::from_secs(3);
 pub(super) struct Feedback {
     /// Absent with a private server.
     fates: Option<mpsc::Sender<accounts::Suggestion>>,
-    shown: Option<Shown>,
+    latest: Option<Offered>,
+    followed: u32,
+    contradicted: u32,
 }
 
-struct Shown {
+struct Offered {
     path: PathBuf,
     suggestion: Suggestion,
     at: Instant,
     facts: accounts::Suggestion,
+    is_shown: bool,
 }
 
 impl Feedback {
@@ -46,21 +51,39 @@ impl Feedback {
                 }
             }
         });
-        Self { fates: Some(fates), shown: None }
+        Self { fates: Some(fates), ..Self::default() }
     }
 
-    /// `facts` lacks what is counted here.
-    pub fn show(&mut self, path: &Path, suggestion: &Suggestion, facts: accounts::Suggestion) {
-        let is_same = |it: &Shown| it.path == path && it.suggestion == *suggestion;
-        if self.fates.is_some() && !self.shown.as_ref().is_some_and(is_same) {
-            self.settle(Fate::Dismissed, 0);
-            let (path, suggestion) = (path.to_owned(), suggestion.clone());
-            self.shown = Some(Shown { path, suggestion, at: Instant::now(), facts });
+    /// Returns whether to show it. `facts` lacks what is counted here.
+    pub fn offer(
+        &mut self,
+        path: &Path,
+        suggestion: &Suggestion,
+        mut facts: accounts::Suggestion,
+        filter: Option<&Filter>,
+    ) -> bool {
+        let same =
+            self.latest.as_ref().filter(|it| it.path == path && it.suggestion == *suggestion);
+        match same.map(|it| it.is_shown) {
+            _ if self.fates.is_none() => return true,
+            Some(is_shown) if is_shown || !facts.was_invoked => return is_shown,
+            Some(_) => self.latest = None,
+            None => self.settle(Fate::Dismissed, 0),
         }
+        facts.characters = suggestion.text.chars().count() as u32;
+        facts.lines = suggestion.text.lines().count() as u32;
+        let signals = facts.signals.get_or_insert_default();
+        (signals.followed, signals.contradicted) = (self.followed, self.contradicted);
+        let passes = filter.is_none_or(|filter| ibeam_acceptance::shows(filter, &facts));
+        facts.one_in = if passes { 1 } else { EXPLORED_ONE_IN };
+        let is_shown = fastrand::u32(0..facts.one_in) == 0;
+        let (path, suggestion) = (path.to_owned(), suggestion.clone());
+        self.latest = Some(Offered { path, suggestion, at: Instant::now(), facts, is_shown });
+        is_shown
     }
 
     pub fn note_change(&mut self, path: &Path, old: &Rope, new: &Rope) {
-        let Some(Shown { suggestion, .. }) = self.shown.as_ref().filter(|it| it.path == path)
+        let Some(Offered { suggestion, .. }) = self.latest.as_ref().filter(|it| it.path == path)
         else {
             return;
         };
@@ -83,13 +106,14 @@ impl Feedback {
     }
 
     fn settle(&mut self, fate: Fate, accepted: usize) {
-        if let (Some(Shown { suggestion, at, facts, .. }), Some(fates)) =
-            (self.shown.take(), &self.fates)
-        {
+        let Some(Offered { at, facts, is_shown, .. }) = self.latest.take() else { return };
+        (self.followed, self.contradicted) = match fate {
+            Fate::Dismissed => (0, self.contradicted.saturating_add(1)),
+            _ => (self.followed.saturating_add(1), 0),
+        };
+        if let Some(fates) = self.fates.as_ref().filter(|_| is_shown) {
             let _ = fates.try_send(accounts::Suggestion {
                 fate: fate.into(),
-                characters: suggestion.text.chars().count() as u32,
-                lines: suggestion.text.lines().count() as u32,
                 accepted_characters: accepted as u32,
                 shown_ms: at.elapsed().as_millis() as u32,
                 ..facts

@@ -34,6 +34,11 @@ impl Place {
         Self { before: format!("{}{text}", self.before), ..self.clone() }
     }
 
+    /// The text before the cursor, and after it.
+    pub fn nearby(&self) -> [&str; 2] {
+        [&self.before, &self.after]
+    }
+
     /// The cursor's line, up to the cursor.
     pub fn head(&self) -> &str {
         self.before.rsplit('\n').next().unwrap_or_default()

@@ -128,7 +128,7 @@ fn loop_start(written: &str) -> Option<usize> {
     })
 }
 
-fn is_word(character: char) -> bool {
+pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 

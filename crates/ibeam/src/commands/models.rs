@@ -1,6 +1,8 @@
 //! `models`: how each deployment and pool is doing.
 
-use clap::Args;
+mod import;
+
+use clap::{Args, Subcommand};
 use ibeam_client::Connection;
 use ibeam_protocol::system::{Deployment, Pool};
 use serde_json::{Map, Value, json};
@@ -10,14 +12,26 @@ use super::Invocation;
 const UNKNOWN: &str = "-";
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct ModelsOptions {
+    #[command(subcommand)]
+    command: Option<ModelsCommand>,
     /// Print every figure as JSON
     #[arg(long)]
     json: bool,
 }
 
+#[derive(Subcommand)]
+enum ModelsCommand {
+    /// Have the engine serve a model of your own
+    Import(import::ImportOptions),
+}
+
 impl Invocation {
     pub(super) async fn models(&self, options: ModelsOptions) -> anyhow::Result<()> {
+        if let Some(ModelsCommand::Import(options)) = &options.command {
+            return self.import_model(options);
+        }
         let now = Connection::start(&self.home, self.server()?).await?.models().await?;
         now.problems.iter().for_each(|problem| self.terminal.remark(problem));
         if options.json {

@@ -6,6 +6,7 @@ mod dashboard;
 mod events;
 mod operations;
 mod outages;
+mod quiet;
 mod replicas;
 mod rules;
 mod walls;

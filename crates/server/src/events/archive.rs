@@ -8,16 +8,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
+use serde::de::DeserializeOwned;
 
-use super::facts::{Event, Fact, KINDS, RUN, Run};
+use super::facts::{Event, Fact, KINDS};
 use crate::accounts::Account;
 use crate::objects::delete_below;
 
 /// No team's name has a dot.
 const FOLDER: &str = "events.v1";
 const DAY: Duration = Duration::from_hours(24);
-const BATCHES_READ: usize = 300;
-const RUNS_READ: usize = 2000;
 const PARALLEL_READS: usize = 16;
 
 /// An event that is still in memory.
@@ -54,34 +53,46 @@ pub(super) fn encode(
     Ok(objects)
 }
 
-/// Those of every replica's latest batches, from today and yesterday. Newest first.
-pub(super) async fn latest_runs(
+/// How far back to read. It ends at whichever of these comes first.
+pub(super) struct Reach {
+    pub days: u32,
+    pub batches: usize,
+    pub events: usize,
+}
+
+/// Those of every replica's latest batches. Newest first.
+pub(super) async fn latest<What: DeserializeOwned + Send + 'static>(
     store: &dyn ObjectStore,
-) -> object_store::Result<Vec<Event<String, Run>>> {
+    kind: &str,
+    reach: Reach,
+) -> object_store::Result<Vec<Event<String, What>>> {
     let mut paths: Vec<Path> = Vec::new();
-    for day in [days_ago(0), days_ago(1)] {
-        if paths.len() < BATCHES_READ {
-            let listing = store.list(Some(&Path::from_iter([FOLDER, RUN, &day])));
+    for day in (0..reach.days).map(days_ago) {
+        if paths.len() < reach.batches {
+            let listing = store.list(Some(&Path::from_iter([FOLDER, kind, &day])));
             paths.extend(listing.map_ok(|it| it.location).try_collect::<Vec<_>>().await?);
         }
     }
     paths.sort_by(|left, right| right.cmp(left));
-    paths.truncate(BATCHES_READ);
-    let read = |path: Path| async move { store.get(&path).await?.bytes().await };
-    let batches: Vec<_> =
-        stream::iter(paths).map(read).buffered(PARALLEL_READS).try_collect().await?;
-    let decode = move || {
-        let (mut runs, mut batches) = (Vec::<Event<String, Run>>::new(), batches.iter());
-        while let Some(batch) = batches.next().filter(|_| runs.len() < RUNS_READ) {
+    paths.truncate(reach.batches);
+    let read = |path: Path| async move {
+        let batch = store.get(&path).await?.bytes().await?;
+        let decoded = tokio::task::spawn_blocking(move || {
             let lines = zstd::decode_all(&batch[..]).unwrap_or_default();
-            runs.extend(
-                serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok),
-            );
-        }
-        runs.sort_by_key(|run| std::cmp::Reverse(run.time_ms));
-        runs
+            let events = serde_json::Deserializer::from_slice(&lines).into_iter();
+            Vec::<Event<String, What>>::from_iter(events.map_while(Result::ok))
+        });
+        Ok::<_, object_store::Error>(decoded.await.unwrap_or_default())
     };
-    Ok(tokio::task::spawn_blocking(decode).await.unwrap_or_default())
+    let (mut batches, mut events) =
+        (stream::iter(paths).map(read).buffered(PARALLEL_READS), vec![]);
+    while events.len() < reach.events
+        && let Some(batch) = batches.try_next().await?
+    {
+        events.extend(batch.into_iter().rev());
+    }
+    events.sort_by_key(|event| std::cmp::Reverse(event.time_ms));
+    Ok(events)
 }
 
 pub(super) async fn expire(

@@ -3,7 +3,7 @@
 //! Invariant: no field holds text that came from a client or a model.
 
 use ibeam_models::Bill;
-use ibeam_protocol::accounts::{Fate, Suggestion};
+use ibeam_protocol::accounts::{Fate, Signals, Suggestion};
 use serde::{Deserialize, Serialize};
 
 #[rustfmt::skip]
@@ -13,8 +13,9 @@ const LANGUAGES: &[&str] = &[
     "swift", "toml", "typescript", "typescriptreact", "yaml",
 ];
 
-pub(super) const KINDS: [&str; 5] = ["request", "model_call", RUN, "suggestion", "edit"];
+pub(super) const KINDS: [&str; 5] = ["request", "model_call", RUN, SUGGESTION, "edit"];
 pub(super) const RUN: &str = "run";
+pub(super) const SUGGESTION: &str = "suggestion";
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -49,6 +50,8 @@ pub(crate) enum Fact {
         was_invoked: bool,
         waited_ms: u32,
         shown_ms: u32,
+        signals: Option<Signals>,
+        one_in: u32,
     },
     Edit {
         outcome: &'static str,
@@ -131,6 +134,8 @@ impl Fact {
             was_invoked: it.was_invoked,
             waited_ms: it.waited_ms,
             shown_ms: it.shown_ms,
+            signals: it.signals,
+            one_in: it.one_in.max(1),
         }
     }
 }

@@ -8,7 +8,7 @@ use ibeam_host::settings::Role;
 use ibeam_models::{Bar, ModelError, Report, Router};
 use ibeam_protocol::tab::prepare_message::Kind as Preparing;
 use ibeam_protocol::tab::{
-    CompleteRequest, NextEditRequest, Piece, PrepareMessage, PrepareRequest, tab_server,
+    Abilities, CompleteRequest, NextEditRequest, Piece, PrepareMessage, PrepareRequest, tab_server,
 };
 use tonic::{Request, Response, Status};
 
@@ -33,8 +33,11 @@ impl tab_server::Tab for Server {
         &self,
         request: Request<PrepareRequest>,
     ) -> Result<Response<Self::PrepareStream>, Status> {
-        let (busy, router) = (self.calls.begin(), Caller::of(&request)?.router(&self.router));
-        let Current { prompts, problems, .. } = self.reconfigure();
+        let (busy, caller) = (self.calls.begin(), Caller::of(&request)?);
+        let (router, Current { prompts, problems, .. }) =
+            (caller.router(&self.router), self.reconfigure());
+        let member = caller.member().filter(|_| self.configuration.filters_tab());
+        let filter = member.and_then(|it| it.company.filters.of(caller.team()));
         let tab = Tab::for_completions(&router, prompts).await.map_err(|it| status(&it))?;
         let editor = self.editor(&router).await.ok();
         let messages = owned_by_stream(|client| async move {
@@ -47,7 +50,8 @@ impl tab_server::Tab for Server {
                 });
             };
             problems.into_iter().map(Report::Notice).for_each(report);
-            let abilities = Preparing::Abilities(tab.prepare(editor, &report).await?);
+            let abilities =
+                Preparing::Abilities(Abilities { filter, ..tab.prepare(editor, &report).await? });
             client.send(abilities).await.map_err(|_| AgentError::ClientGone)
         });
         Ok(Response::new(messages.map_ok(|kind| PrepareMessage { kind: Some(kind) }).boxed()))

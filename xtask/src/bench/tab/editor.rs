@@ -17,6 +17,19 @@ impl Typing {
         Self { editor, path: String::new(), asking: None }
     }
 
+    pub fn edit(&mut self, key: &Key) {
+        self.cancel();
+        let cursor = self.editor.cursor(&self.path);
+        match key {
+            Key::Type(text) => self.editor.replace(&self.path, cursor..cursor, text),
+            Key::Backspace => self.editor.replace(&self.path, cursor - 1..cursor, ""),
+        }
+    }
+
+    pub fn ask(&mut self) {
+        self.asking = Some(self.editor.ask(&self.path));
+    }
+
     fn cancel(&mut self) {
         self.asking.take().inspect(|&pending| self.editor.cancel(pending));
     }
@@ -32,13 +45,8 @@ impl Contender for Typing {
     }
 
     fn press(&mut self, key: &Key, _is_last: bool) -> anyhow::Result<()> {
-        self.cancel();
-        let cursor = self.editor.cursor(&self.path);
-        match key {
-            Key::Type(text) => self.editor.replace(&self.path, cursor..cursor, text),
-            Key::Backspace => self.editor.replace(&self.path, cursor - 1..cursor, ""),
-        }
-        self.asking = Some(self.editor.ask(&self.path));
+        self.edit(key);
+        self.ask();
         Ok(())
     }
 

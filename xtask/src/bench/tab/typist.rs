@@ -17,6 +17,7 @@ pub struct Passage {
     pub path: String,
     pub text: String,
     pub start: usize,
+    pub typed: String,
     pub strokes: Vec<Stroke>,
 }
 
@@ -26,7 +27,6 @@ pub struct Stroke {
 }
 
 pub enum Key {
-    /// One character, or Enter with the indentation that an editor adds.
     Type(String),
     Backspace,
 }
@@ -41,16 +41,13 @@ pub enum Then {
 
 /// One from each of several files, given by path and text, with about this many pauses in all.
 pub fn passages(
-    mut files: Vec<(String, String)>,
+    files: Vec<(String, String)>,
     seed: u64,
     pauses: usize,
 ) -> anyhow::Result<Vec<Passage>> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    files.sort();
-    random.shuffle(&mut files);
     let mut passages = Vec::new();
-    for (path, text) in &files {
-        passages.extend(Passage::of(path, text, &mut random));
+    for passage in passages_of(files, seed, LINES) {
+        passages.push(passage);
         if passages.iter().map(Passage::pauses).sum::<usize>() >= pauses {
             break;
         }
@@ -59,8 +56,24 @@ pub fn passages(
     Ok(passages)
 }
 
+/// One of so many lines from each file that has them.
+pub fn passages_of(
+    mut files: Vec<(String, String)>,
+    seed: u64,
+    length: usize,
+) -> impl Iterator<Item = Passage> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    random.shuffle(&mut files);
+    files.into_iter().filter_map(move |(path, text)| Passage::of(&path, &text, length, &mut random))
+}
+
+/// One character, or Enter with the indentation that an editor adds.
+pub fn key_length(rest: &str) -> usize {
+    if rest.starts_with('\n') { rest.len() - rest.trim_start().len() } else { 1 }
+}
+
 impl Passage {
-    fn of(path: &str, whole: &str, random: &mut fastrand::Rng) -> Option<Self> {
+    fn of(path: &str, whole: &str, length: usize, random: &mut fastrand::Rng) -> Option<Self> {
         let lines: Vec<_> = whole.split_inclusive('\n').collect();
         let (mut candidates, mut offset, mut run, mut in_prose) = (Vec::new(), 0, 0, false);
         for (number, line) in lines.iter().enumerate() {
@@ -68,15 +81,16 @@ impl Passage {
             run = if !in_prose && quotes == 0 && is_code(line) { run + 1 } else { 0 };
             in_prose ^= quotes % 2 == 1;
             offset += line.len();
-            if run >= LINES && offset > BYTES_ABOVE {
-                candidates.push((number + 1 - LINES, offset));
+            if run >= length && offset > BYTES_ABOVE {
+                candidates.push((number + 1 - length, offset));
             }
         }
         let (first, end) = random.choice(candidates)?;
-        let typed = lines[first..first + LINES].concat();
+        let typed = lines[first..first + length].concat();
         let start = end - typed.trim_start().len();
         let text = [&whole[..start], &whole[end - 1..]].concat();
-        Some(Self { path: path.to_owned(), text, start, strokes: strokes(typed.trim(), random) })
+        let (typed, strokes) = (typed.trim().to_owned(), strokes(typed.trim(), random));
+        Some(Self { path: path.to_owned(), text, start, typed, strokes })
     }
 
     pub fn pauses(&self) -> usize {
@@ -101,7 +115,7 @@ fn strokes(mut rest: &str, random: &mut fastrand::Rng) -> Vec<Stroke> {
             }
             pause_by_chance(&mut strokes, rest, random);
         }
-        let length = if rest.starts_with('\n') { rest.len() - rest.trim_start().len() } else { 1 };
+        let length = key_length(rest);
         let key = Key::Type(rest[..length].to_owned());
         strokes.push(Stroke { key, then: Then::GoesOn(gap(random)) });
         rest = &rest[length..];

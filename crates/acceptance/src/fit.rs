@@ -1,0 +1,51 @@
+//! Fits the weights, and then the bar that a suggestion must clear.
+
+use std::collections::BTreeMap;
+
+use ibeam_protocol::accounts::{Filter, Suggestion};
+
+use crate::{accepted, expected_characters, features, logistic, weight};
+
+const SWEEPS: usize = 30;
+/// Pulls each weight towards 0, about as hard as a few suggestions would.
+const PRIOR: f64 = 2.0;
+
+/// On `events`, it keeps at least the share `kept` of accepted characters.
+pub(crate) fn fit(events: &[Suggestion], kept: f64) -> Filter {
+    let mut filter = Filter { weights: weights(events).collect(), least_characters: 0.0 };
+    let score = |it| (expected_characters(&filter, it), weight(it) * accepted(it));
+    let mut scored = Vec::from_iter(events.iter().map(score));
+    scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut spare = (1.0 - kept) * scored.iter().map(|it| it.1).sum::<f64>();
+    let lowest_needed = scored.iter().find(|(_, characters)| {
+        spare -= characters;
+        spare < 0.0
+    });
+    filter.least_characters = lowest_needed.map_or(0.0, |it| it.0);
+    filter
+}
+
+/// By Newton's method, one weight at a time.
+fn weights(events: &[Suggestion]) -> impl Iterator<Item = (String, f32)> {
+    let mut members = BTreeMap::<String, (f64, Vec<usize>)>::new();
+    for (number, event) in events.iter().enumerate() {
+        features(event).for_each(|name| members.entry(name).or_default().1.push(number));
+    }
+    let mut scores = vec![0.0; events.len()];
+    for _ in 0..SWEEPS {
+        for (value, numbers) in members.values_mut() {
+            let (mut slope, mut curvature) = (-PRIOR * *value, PRIOR);
+            for &number in &*numbers {
+                let (event, chance) = (&events[number], f64::from(logistic(scores[number] as f32)));
+                let share = accepted(event) / f64::from(event.characters.max(1));
+                slope += weight(event) * (share - chance);
+                curvature += weight(event) * chance * (1.0 - chance);
+            }
+            // A full step overshoots where the chances are near 0 or 1.
+            let step = (slope / curvature).clamp(-1.0, 1.0);
+            *value += step;
+            numbers.iter().for_each(|&number| scores[number] += step);
+        }
+    }
+    members.into_iter().map(|(name, (value, _))| (name, value as f32))
+}

@@ -1,0 +1,61 @@
+//! Learns which of Tab's suggestions are worth showing. Internal to ibeam.
+//!
+//! The model is a logistic regression on ranges of numbers, and predicts what share of a suggestion
+//! will be accepted. No I/O happens here, and no text is seen.
+
+mod contest;
+mod fit;
+
+use ibeam_protocol::accounts::{Filter, Suggestion};
+
+pub use self::contest::{Record, Verdict, challenge};
+
+/// Of the suggestions that a filter would hide, one in this many is shown all the same. Otherwise
+/// nothing could ever prove it wrong.
+pub const EXPLORED_ONE_IN: u32 = 10;
+
+const RANGE_STARTS: [u32; 9] = [1, 2, 3, 5, 8, 12, 20, 32, 60];
+
+pub fn shows(filter: &Filter, suggestion: &Suggestion) -> bool {
+    suggestion.was_invoked || expected_characters(filter, suggestion) >= filter.least_characters
+}
+
+fn expected_characters(filter: &Filter, suggestion: &Suggestion) -> f32 {
+    let weights = features(suggestion).filter_map(|name| filter.weights.get(&name).copied());
+    logistic(weights.sum()) * suggestion.characters as f32
+}
+
+fn logistic(score: f32) -> f32 {
+    1.0 / (1.0 + (-score).exp())
+}
+
+/// Stored filters use these names. One that a filter lacks counts for nothing, so more may be added.
+fn features(suggestion: &Suggestion) -> impl Iterator<Item = String> {
+    let signals = suggestion.signals.unwrap_or_default();
+    let range = |number: u32| RANGE_STARTS.partition_point(|&start| start <= number) as u32;
+    let numbered = [
+        ("always", 0),
+        ("characters", range(suggestion.characters)),
+        ("lines", range(suggestion.lines)),
+        ("column", range(signals.column)),
+        ("rest", range(signals.rest)),
+        ("before", signals.before as u32),
+        ("first", signals.first as u32),
+        ("last", signals.last as u32),
+        ("new_words", range(signals.new_words)),
+        ("echo", range(signals.echo)),
+        ("followed", range(signals.followed)),
+        ("contradicted", range(signals.contradicted)),
+    ];
+    let language = format!("language:{}", suggestion.language);
+    numbered.into_iter().map(|(name, value)| format!("{name}:{value}")).chain([language])
+}
+
+/// How many suggestions this one stands for.
+fn weight(suggestion: &Suggestion) -> f64 {
+    suggestion.one_in.clamp(1, EXPLORED_ONE_IN).into()
+}
+
+fn accepted(suggestion: &Suggestion) -> f64 {
+    suggestion.accepted_characters.min(suggestion.characters).into()
+}
