@@ -84,23 +84,39 @@ impl Shares {
     }
 }
 
-/// Each gets what it uses, and an equal part of what is free. When too little is free for that,
-/// those that are short of it divide all that the rest are not using.
+/// Each gets what it uses, and an equal part of what is free. When too little is free for that and
+/// one is short, those that use the most give way, whether or not they are short themselves.
 fn share_of(limit: u64, used: u64, is_short: bool, others: &[Holder]) -> u64 {
     let sum = |of: fn(&Holder) -> u64| others.iter().map(of).sum::<u64>();
     let present = 1 + sum(|it| (!it.is_gone).into());
-    let short = u64::from(is_short) + sum(|it| it.is_short.into());
     let free = limit.saturating_sub(used + sum(|it| it.used));
     let wanted = if free >= present {
         used + free / present
-    } else if short == 0 {
+    } else if !is_short && others.iter().all(|it| !it.is_short) {
         used + free.min(1)
-    } else if is_short {
-        limit.saturating_sub(sum(|it| if it.is_short { 0 } else { it.used })).div_ceil(short)
     } else {
-        used
+        let demand = |used, is_short| if is_short { u64::MAX } else { used };
+        let demands = others.iter().filter(|it| !it.is_gone).map(|it| demand(it.used, it.is_short));
+        let divisible = limit.saturating_sub(sum(|it| if it.is_gone { it.used } else { 0 }));
+        let level = fair_level(divisible, demands.chain([demand(used, is_short)]).collect());
+        // What doesn't divide evenly is for anyone, once all have reached the level.
+        let all_have_it = others.iter().all(|it| !it.is_short || it.used >= level);
+        demand(used, is_short).min(level + u64::from(all_have_it))
     };
     wanted.min(limit.saturating_sub(sum(|it| it.held)))
+}
+
+/// The highest cap on every demand under which they fit in `total`.
+fn fair_level(mut total: u64, mut demands: Vec<u64>) -> u64 {
+    demands.sort_unstable();
+    for (met, demand) in demands.iter().enumerate() {
+        let each = total / (demands.len() - met) as u64;
+        if *demand > each {
+            return each;
+        }
+        total -= demand;
+    }
+    total
 }
 
 #[cfg(test)]
@@ -134,7 +150,9 @@ mod tests {
             assert_eq!(alone, [0, 0, limit]);
             let together = settle(limit, &[[limit, 0, 0], [limit; 3]], &mut random);
             assert_eq!(together.iter().sum::<u64>(), limit);
-            assert!(together.iter().all(|used| used + 1 >= limit / 3), "{together:?}");
+            assert!(together.iter().all(|used| *used >= limit / 3), "{together:?}");
+            let modest = settle(limit + 1, &[[limit + 1, 0, 0], [limit + 1, 1, 0]], &mut random);
+            assert_eq!(modest, [limit, 1, 0]);
         }
     }
 }
