@@ -31,18 +31,28 @@ pub struct Verdict {
     pub events: usize,
 }
 
+/// Whether these could show a filter to be wrong.
+pub fn can_judge(events: &[Suggestion]) -> bool {
+    divided(events).is_some()
+}
+
+/// Those to fit a filter to, and those to judge it by.
+fn divided(events: &[Suggestion]) -> Option<(Vec<Suggestion>, Vec<Suggestion>)> {
+    let is_usable = |it: &&Suggestion| it.signals.is_some() && !it.was_invoked;
+    let mut earlier = Vec::from_iter(events.iter().filter(is_usable).cloned());
+    let later = earlier.split_off(earlier.len() * 7 / 10);
+    let taken = later.iter().filter(|it| accepted(it) > 0.0).count();
+    (taken >= FEWEST_ACCEPTED).then_some((earlier, later))
+}
+
 /// What should replace `current`, if anything. `events` are oldest first.
 pub fn challenge(current: &Filter, events: &[Suggestion]) -> Option<Verdict> {
-    let is_usable = |it: &&Suggestion| it.signals.is_some() && !it.was_invoked;
-    let events = Vec::from_iter(events.iter().filter(is_usable).cloned());
-    let (earlier, later) = events.split_at(events.len() * 7 / 10);
-    if later.iter().filter(|it| accepted(it) > 0.0).count() < FEWEST_ACCEPTED {
-        return None;
-    }
+    let (earlier, later) = &divided(events)?;
+    let events = earlier.len() + later.len();
     let predecessor = Record::of(current, later);
-    let mut rivals = [fit(earlier, FITTED_KEPT), Filter::default()].into_iter().map(|filter| {
-        Verdict { record: Record::of(&filter, later), filter, predecessor, events: events.len() }
-    });
+    let mut rivals = [fit(earlier, FITTED_KEPT), Filter::default()]
+        .into_iter()
+        .map(|filter| Verdict { record: Record::of(&filter, later), filter, predecessor, events });
     rivals.find(|rival| rival.record.beats(predecessor))
 }
 
@@ -97,6 +107,13 @@ mod tests {
             assert!(Record::of(&filter, &unseen).kept > 0.95);
             assert!(challenge(&filter, &unseen).is_none());
         }
+    }
+
+    #[test]
+    fn an_unlisted_language_gets_the_weight_that_was_learned_for_it() {
+        let weights = [("language:other".to_owned(), 9.0)].into();
+        let suggestion = Suggestion { language: "vue".into(), characters: 9, ..Default::default() };
+        assert!(shows(&Filter { weights, least_characters: 8.0 }, &suggestion));
     }
 
     #[test]

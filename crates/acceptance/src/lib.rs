@@ -8,13 +8,25 @@ mod fit;
 
 use ibeam_protocol::accounts::{Filter, Suggestion};
 
-pub use self::contest::{Record, Verdict, challenge};
+pub use self::contest::{Record, Verdict, can_judge, challenge};
 
 /// Of the suggestions that a filter would hide, one in this many is shown all the same. Otherwise
 /// nothing could ever prove it wrong.
 pub const EXPLORED_ONE_IN: u32 = 10;
 
 const RANGE_STARTS: [u32; 9] = [1, 2, 3, 5, 8, 12, 20, 32, 60];
+
+#[rustfmt::skip]
+const LANGUAGES: &[&str] = &[
+    "c", "cpp", "csharp", "css", "dart", "go", "html", "java", "javascript", "javascriptreact", "json",
+    "kotlin", "lua", "markdown", "php", "python", "ruby", "rust", "scala", "shellscript", "sql",
+    "swift", "toml", "typescript", "typescriptreact", "yaml",
+];
+
+/// What events and filters call an editor's language, whose own name could be any text.
+pub fn language(name: &str) -> &'static str {
+    LANGUAGES.iter().copied().find(|known| *known == name).unwrap_or("other")
+}
 
 pub fn shows(filter: &Filter, suggestion: &Suggestion) -> bool {
     suggestion.was_invoked || expected_characters(filter, suggestion) >= filter.least_characters
@@ -47,7 +59,7 @@ fn features(suggestion: &Suggestion) -> impl Iterator<Item = String> {
         ("followed", range(signals.followed)),
         ("contradicted", range(signals.contradicted)),
     ];
-    let language = format!("language:{}", suggestion.language);
+    let language = format!("language:{}", language(&suggestion.language));
     numbered.into_iter().map(|(name, value)| format!("{name}:{value}")).chain([language])
 }
 

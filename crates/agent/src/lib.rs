@@ -78,3 +78,27 @@ pub enum AgentError {
     )]
     BeyondSmallModel(String),
 }
+
+impl AgentError {
+    /// Whether it came of what the model wrote or was asked, with everything around it in order.
+    pub fn is_agents_doing(&self) -> bool {
+        match self {
+            Self::Model(error) => !error.allows_failover(),
+            Self::Repeating
+            | Self::TooManySteps(_)
+            | Self::TooCostly { .. }
+            | Self::SubAgentLost(_)
+            | Self::CutOff
+            | Self::NoReply
+            | Self::UnfinishedMerge
+            | Self::UnfinishedRewrite
+            | Self::BeyondSmallModel(_) => true,
+            Self::Prompt(_)
+            | Self::NoTask
+            | Self::NoSuchModel { .. }
+            | Self::NoNextEdit
+            | Self::ClientGone
+            | Self::NoSearch(_) => false,
+        }
+    }
+}

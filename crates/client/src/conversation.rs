@@ -25,7 +25,7 @@ pub use self::diagnostics::{Diagnostic, Diagnostics};
 pub use self::keeper::Keeper;
 pub use self::meter::Meter;
 pub use self::review::Checkpoint;
-pub use self::run::{Stopped, is_refusal, may_pass, usual_tools};
+pub use self::run::{Stopped, is_refusal, is_servers_fault, may_pass, usual_tools};
 pub use self::selection::Selection;
 pub use self::session::Session;
 pub use self::steering::Steering;

@@ -1,5 +1,8 @@
 //! Examples of tool calls, from conversations that the user let stand.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use ibeam_client::Project;
 use ibeam_models::Message;
 use ibeam_protocol::agent::record;
@@ -22,7 +25,10 @@ pub fn from_conversations(project: &Project) -> (Vec<Example>, usize) {
         if !chat.messages.iter().any(|it| matches!(it, Message::ToolResult(_))) {
             continue;
         }
-        if !records.iter().all(|record| may_be_sent(&policy, record)) {
+        let mut names = Names::default();
+        records.iter().for_each(|record| names.gather(&plain(record)));
+        // It passed the policy when it was said, but a file may have been hidden since.
+        if names.has_withheld(&policy, project.root()) {
             withheld += 1;
             continue;
         }
@@ -36,8 +42,8 @@ pub fn from_conversations(project: &Project) -> (Vec<Example>, usize) {
     (examples, withheld)
 }
 
-/// It passed the policy when it was said, but a file may have been hidden since.
-fn may_be_sent(policy: &Policy, record: &record::Kind) -> bool {
+/// With a reply's arguments parsed, and without its reasoning.
+fn plain(record: &record::Kind) -> Value {
     let mut record = json!(record);
     if let Some(parts) = record["reply"].get_mut("parts").and_then(Value::as_array_mut) {
         let call = |part: &Value| match serde_json::from_value(part["kind"].clone()) {
@@ -47,31 +53,51 @@ fn may_be_sent(policy: &Policy, record: &record::Kind) -> bool {
         };
         *parts = parts.iter().filter_map(call).collect();
     }
-    holds_nothing_withheld(policy, &record)
+    record
 }
 
-fn holds_nothing_withheld(policy: &Policy, value: &Value) -> bool {
-    let is_withheld = |name: &str| match policy.locate(name) {
-        Ok(file) => file.gitignored() && file.absolute().exists(),
-        Err(refusal) => matches!(refusal, Withheld::Hidden { .. }),
-    };
-    match value {
-        Value::Array(items) => items.iter().all(|it| holds_nothing_withheld(policy, it)),
-        Value::Object(fields) => fields.iter().all(|(name, it)| match (name.as_str(), it) {
-            ("images" | "setup", _) => true,
-            // A command may print any file that it names.
-            ("command", Value::String(command)) => {
-                let mut words =
-                    command.split(|it: char| it.is_whitespace() || "'\"<>|;=".contains(it));
-                !words.any(|word| matches!(policy.locate(word), Err(Withheld::Hidden { .. })))
+/// Whatever in a conversation may be a file's name.
+#[derive(Default)]
+struct Names {
+    /// Known to be paths, and so judged even if the file has gone.
+    paths: HashSet<String>,
+    words: HashSet<String>,
+}
+
+impl Names {
+    fn gather(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|it| self.gather(it)),
+            Value::Object(fields) => {
+                self.paths.extend(fields.get("path").and_then(Value::as_str).map(str::to_owned));
+                let said =
+                    fields.iter().filter(|(name, _)| !["images", "setup"].contains(&&***name));
+                said.for_each(|(_, it)| self.gather(it));
             }
-            _ => holds_nothing_withheld(policy, it),
-        }),
-        // Listings and results of a search begin each line with a path.
-        Value::String(text) => {
-            let names = text.lines().filter(|line| !line.contains('\t') || line.contains(':'));
-            !names.filter_map(|line| line.split(':').next()).any(is_withheld)
+            Value::String(text) => {
+                // Listings and results of a search begin each line with a path, blanks and all.
+                let starts = text.lines().filter_map(|line| line.split(':').next());
+                let words =
+                    text.split(|it: char| it.is_whitespace() || "'\"`<>|;:=,()[]".contains(it));
+                let words = words.map(|word| word.trim_end_matches('.'));
+                let in_diffs =
+                    words.clone().filter_map(|it| it.strip_prefix("a/").or(it.strip_prefix("b/")));
+                self.words.extend(starts.chain(words).chain(in_diffs).map(str::to_owned));
+            }
+            _ => {}
         }
-        _ => true,
+    }
+
+    fn has_withheld(&self, policy: &Policy, root: &Path) -> bool {
+        let is_withheld = |name: &String| match policy.locate(name) {
+            Ok(file) => file.gitignored() && file.absolute().exists(),
+            Err(refusal) => matches!(refusal, Withheld::Hidden { .. }),
+        };
+        // `self.key` is code unless there is such a file, and any listing may have `.git`.
+        let files = self
+            .words
+            .iter()
+            .filter(|it| it.trim_end_matches('/') != ".git" && root.join(it).exists());
+        self.paths.iter().chain(files).any(is_withheld)
     }
 }

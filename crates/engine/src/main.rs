@@ -63,7 +63,8 @@ struct Serve {
     /// A loopback address; port 0 takes any free port
     #[arg(long, default_value = "127.0.0.1:0", value_parser = loopback_address)]
     listen: SocketAddr,
-    /// The most that a prompt and its reply may hold [default: the model's limit, up to 16384]
+    /// The most that a prompt and its reply may hold [default: the model's limit, up to 16384, or
+    /// 8192 with --tab]
     #[arg(long, value_name = "N")]
     context_tokens: Option<NonZeroU32>,
     /// [default: the physical cores available]

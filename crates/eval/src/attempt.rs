@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use futures::FutureExt;
 use ibeam_client::conversation::{
-    ConversationId, Instruction, Session, Stopped, Transcript, may_pass,
+    ConversationId, Instruction, Session, Stopped, Transcript, is_servers_fault,
 };
 use ibeam_protocol::agent::{Ending, Wishes, record};
 use ibeam_runs::blocking;
@@ -17,7 +18,7 @@ use crate::{Conditions, Harness, Sample, Task};
 pub(crate) struct Attempt {
     pub sample: Sample,
     pub log: String,
-    /// The provider turned the last request down, as it does for a wrong key or too long a prompt.
+    /// The provider turned the last request down, as it does for a wrong `api` or too long a prompt.
     pub was_refused: bool,
 }
 
@@ -44,9 +45,9 @@ impl Harness {
         session.conventions = Arc::new(project.conventions(witness.clone()).without_programs());
         session.shell = Arc::new(shell);
 
-        let (id, began) = (ConversationId::new()?, Instant::now());
+        let id = ConversationId::new()?;
         let ending = self.converse(&session, &id, task, conditions, &witness).await;
-        let (took, transcript) = (began.elapsed(), project.conversation_or_new(&id));
+        let (took, transcript) = (witness.elapsed(), project.conversation_or_new(&id));
         session.close().await;
         self.ensure_going()?;
         let (transcript, error) = (transcript?, ending?);
@@ -82,20 +83,23 @@ impl Harness {
         let Conditions { model, temperature } = conditions.clone();
         let wishes = Wishes { model: model.unwrap_or_default(), temperature, ..Wishes::default() };
         let seconds = task.terms.timeout_s.get();
-        let deadline = tokio::time::Instant::now() + Duration::from_secs(seconds.into());
+        let limit = Duration::from_secs(seconds.into());
         for text in [&task.terms.instruction].into_iter().chain(&task.terms.follow_ups) {
             witness.note(&format!("\n# The user\n{text}\n\n"));
             let transcript = session.project.conversation_or_new(id)?;
             let instruction = Some(Instruction { text: text.clone(), ..Instruction::default() });
-            let over =
-                async { drop(tokio::time::timeout_at(deadline, self.stop.cancelled()).await) };
+            let over = self.stop.run_until_cancelled(witness.outlasts(limit)).map(drop);
             let run = session.run(transcript, instruction, wishes.clone(), Instant::now(), over);
             let Err(error) = run.await else { continue };
-            if deadline <= tokio::time::Instant::now() {
+            if witness.elapsed() >= limit {
                 return Ok(Some(format!("it ran past its limit of {seconds} s")));
             }
             let Stopped { cause, .. } = error.downcast()?;
-            return if may_pass(&cause) { Err(cause) } else { Ok(Some(format!("{cause:#}"))) };
+            return if is_servers_fault(&cause) {
+                Err(cause)
+            } else {
+                Ok(Some(format!("{cause:#}")))
+            };
         }
         Ok(None)
     }

@@ -40,6 +40,8 @@ pub struct Sample {
     pub passed: bool,
     /// Why the agent stopped early. The check is run all the same.
     pub error: Option<String>,
+    /// The first of `models`. The others merged, explored or took over from it.
+    pub model: String,
     pub models: BTreeSet<String>,
     pub prompt_version: String,
     /// Of all its turns.
@@ -127,6 +129,14 @@ impl Results {
             "the prompts have changed since these results were begun; give another --out, and \
              name this one with --against"
         );
+        if let Some(earlier) = self.samples.iter().find(|it| it.model != sample.model) {
+            bail!(
+                "these results are of {}, but now {} answers; give another --out, and pick one \
+                 model with --model",
+                earlier.model,
+                sample.model
+            );
+        }
         let path = self.folder.join(log_name(&sample));
         write_cached(&path, log.as_bytes()).map_err(|error| write_error(&path, &error))?;
         let file = self.file.as_mut().context("these results are only read")?;

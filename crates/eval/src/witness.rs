@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ibeam_client::{Event, Frontend};
 use ibeam_protocol::tools::Tool;
 use ibeam_tools::{Answer, Question};
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+use tokio::time::Instant;
 
 use crate::Sample;
 
@@ -15,6 +18,8 @@ const LOGGED_RESULT_BYTES: usize = 2000;
 pub(crate) struct Witness {
     user: Arc<dyn Frontend>,
     seen: Mutex<Seen>,
+    /// When the model was ready, so that no sample pays for its download.
+    began: SetOnce<Instant>,
 }
 
 #[derive(Default)]
@@ -27,7 +32,15 @@ struct Seen {
 
 impl Witness {
     pub fn new(user: Arc<dyn Frontend>) -> Self {
-        Self { user, seen: Mutex::default() }
+        Self { user, seen: Mutex::default(), began: SetOnce::new() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.get().map(Instant::elapsed).unwrap_or_default()
+    }
+
+    pub async fn outlasts(&self, limit: Duration) {
+        tokio::time::sleep_until(*self.began.wait().await + limit).await;
     }
 
     pub fn note(&self, text: &str) {
@@ -46,6 +59,9 @@ impl Frontend for Witness {
         let Seen { sample, log, edits } = &mut *self.seen.lock();
         match event {
             Event::Model { choice, .. } => {
+                if self.began.set(Instant::now()).is_ok() {
+                    sample.model.clone_from(&choice.model);
+                }
                 sample.models.insert(choice.model.clone());
                 self.user.show(event);
             }

@@ -162,7 +162,7 @@ impl ModelError {
     }
 
     /// Whether the fault lies with the deployment, not the request, so that another may do better.
-    pub(crate) fn allows_failover(&self) -> bool {
+    pub fn allows_failover(&self) -> bool {
         !matches!(self, Self::Rejected { .. } | Self::Refusal { .. } | Self::Overflow { .. })
     }
 }

@@ -17,6 +17,8 @@ pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// In the metadata of a run's error, if it is an outage that the same request may outlast.
 pub const MAY_PASS: &str = "ibeam-may-pass";
+/// The same, of one that the agent brought about, as by looping or by filling its window.
+pub const AGENTS_DOING: &str = "ibeam-agents-doing";
 
 // Generated code finds other packages by their nesting, so it keeps its versioned modules.
 #[allow(clippy::large_enum_variant)]

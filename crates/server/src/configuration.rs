@@ -71,7 +71,8 @@ impl Configuration {
 
     /// The same.
     pub(crate) fn filters_tab(&self) -> bool {
-        self.good.lock().0.settings.events.filter_tab
+        let events = self.good.lock().0.settings.events.clone();
+        events.record && events.filter_tab
     }
 
     /// Whether the latest reading found a mistake.

@@ -62,8 +62,14 @@ const COLLECTION_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// The environment variables that a server's behaviour depends on, besides those that its settings
 /// name.
 pub fn environment() -> Vec<&'static str> {
-    let storage =
-        ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ENDPOINT"];
+    let storage = [
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "AWS_ENDPOINT",
+        "AWS_REGION",
+        "AWS_ALLOW_HTTP",
+    ];
     [ibeam_models::ENVIRONMENT, ibeam_host::hub::ENVIRONMENT, &storage].concat()
 }
 

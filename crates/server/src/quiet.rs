@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use ibeam_acceptance::{Verdict, challenge};
+use ibeam_acceptance::{Verdict, can_judge, challenge};
 use ibeam_protocol::accounts::{Filter, Suggestion};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
@@ -20,17 +20,13 @@ use crate::company::Company;
 const FOLDER: &str = "filters.v1";
 const INTERVAL: Duration = Duration::from_hours(1);
 
-/// By team.
+/// By team. One that can't be checked any more is left out, lest it hide too much for ever.
 #[derive(Default)]
 pub(crate) struct Filters(Mutex<HashMap<String, Filter>>);
 
 impl Filters {
     pub(crate) fn of(&self, team: &str) -> Option<Filter> {
         self.0.lock().get(team).cloned()
-    }
-
-    fn set(&self, team: &str, filter: Filter) {
-        self.0.lock().insert(team.to_owned(), filter);
     }
 }
 
@@ -47,20 +43,21 @@ impl Server {
     }
 
     async fn learn(&self, company: &Company) -> anyhow::Result<()> {
-        let (store, filters) = (&*self.store, &company.filters);
-        let mut numbers = HashMap::new();
-        // First, since reading the events may take minutes.
-        for (team, number) in latest_numbers(store).await? {
-            filters.set(&team, read(store, &team, number).await?);
-            numbers.insert(team, number);
-        }
+        let (store, mut filters) = (&*self.store, HashMap::new());
+        let numbers = latest_numbers(store).await?;
         for (team, events) in company.events.latest_suggestions().await? {
-            let next = numbers.get(&team).map_or(1, |number| number + 1);
-            let current = filters.of(&team).unwrap_or_default();
-            if succeed(store, (&team, next), current, events).await? {
-                filters.set(&team, read(store, &team, next).await?);
+            if !can_judge(&events) {
+                continue;
             }
+            let number = numbers.get(&team).copied().unwrap_or(0);
+            let mut filter =
+                if number == 0 { Filter::default() } else { read(store, &team, number).await? };
+            if succeed(store, (&team, number + 1), filter.clone(), events).await? {
+                filter = read(store, &team, number + 1).await?;
+            }
+            filters.insert(team, filter);
         }
+        *company.filters.0.lock() = filters;
         Ok(())
     }
 }

@@ -14,5 +14,5 @@ int main(void)
     assert(fan_percent(70) == 100 && fan_percent(90) == 100);
     assert(fan_percent(69) == 40 && fan_percent(50) == 40 && fan_percent(49) == 0);
     assert(!must_shut_down(85) && must_shut_down(86));
-    puts("passed");
+    puts("passed dac42357");
 }

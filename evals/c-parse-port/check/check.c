@@ -13,5 +13,5 @@ int main(void)
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         assert(!parse_port(bad[i], &port) && port == 8080);
     assert(parse_switch("on", &on) && !parse_switch("maybe", &on) && on);
-    puts("passed");
+    puts("passed 44db3c94");
 }

@@ -15,5 +15,5 @@ int main(void)
             assert(ring_pop(&ring, &value) && value == i);
         assert(!ring_pop(&ring, &value));
     }
-    puts("passed");
+    puts("passed 4e0a8074");
 }

@@ -10,5 +10,5 @@ int main(void)
     assert(!row_is_valid(";2", 2, ';') && row_is_valid(",5;2", 2, ';'));
     assert(!row_is_valid("", 1, ';'));
     assert(count_valid_rows(rows, 5) == 2);
-    puts("passed");
+    puts("passed 5eab6018");
 }

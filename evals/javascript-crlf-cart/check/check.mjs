@@ -13,4 +13,4 @@ assert.deepEqual(cart.lines.map((line) => line.sku), ["ink", "pad"]);
 const bytes = fs.readFileSync("src/cart.mjs", "latin1");
 assert.doesNotMatch(bytes, /(?<!\r)\n|\r(?!\n)/, "every line must end in CRLF");
 assert.ok(bytes.startsWith("export class Cart {\r\n  constructor() {\r\n") && bytes.endsWith("}\r\n"));
-console.log("passed");
+console.log("passed c56df72e");

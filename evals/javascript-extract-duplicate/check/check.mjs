@@ -15,4 +15,4 @@ assert.equal((await load("admin/close")).closeAccount(accounts, "info+c@example.
 for (const name of ["signup", "invites", "admin/close"]) {
   assert.doesNotMatch(fs.readFileSync(`src/${name}.mjs`, "utf8"), /toLowerCase/, `${name} still has a copy`);
 }
-console.log("passed");
+console.log("passed 4fd6b25e");

@@ -10,4 +10,4 @@ assert.equal(buildRequest("/raw", { headers: { accept: "text/plain" } }).headers
 assert.deepEqual(listRequest(), { path: "/files", timeout: 5, headers: { accept } });
 assert.deepEqual(upload, { path: "/upload", timeout: 60, headers: { accept, "content-type": "image/png" } });
 assert.deepEqual(DEFAULTS, { timeout: 5, headers: { accept } });
-console.log("passed");
+console.log("passed 5cfed0bb");

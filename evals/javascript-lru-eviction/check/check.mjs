@@ -15,4 +15,4 @@ assert.equal(kept((cache) => assert.equal(cache.get("a"), 0)), "ac");
 assert.equal(kept((cache) => { cache.set("a", 5); assert.ok(cache.has("b")); }), "ac");
 assert.equal(kept((cache) => { cache.set("b", 5); assert.ok(cache.has("a")); assert.equal(cache.get("b"), 5); }), "bc");
 assert.equal(kept((cache) => { cache.has("a"); assert.equal(cache.get("x"), undefined); }), "bc");
-console.log("passed");
+console.log("passed c4f2fb6d");

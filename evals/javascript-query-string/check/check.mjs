@@ -9,4 +9,4 @@ assert.equal(toQuery({ tag: ["x y", null, "z"], none: [] }), "?tag=x%20y&tag=z")
 assert.equal(toQuery({}), "");
 assert.equal(toQuery({ a: null, b: [] }), "");
 assert.equal(joinPath("a/", "/b"), "/a/b");
-console.log("passed");
+console.log("passed 0e32e766");

@@ -11,4 +11,4 @@ assert.equal((await load("line")).renderLine(items[0], "€"), "Tea: €2.50");
 const { formatMoney } = await load("money");
 assert.deepEqual([formatMoney(5), formatMoney(5, "€")], ["$0.05", "€0.05"]);
 assert.equal((await load("menu")).renderMenu(items), "Tea: $2.50, Coupon: -$0.50");
-console.log("passed");
+console.log("passed c414e7da");

@@ -8,4 +8,4 @@ assert.deepEqual(pages.map(footer), ["Første side <support@example.com>", "Sist
 assert.deepEqual(fs.readdirSync("help pages").sort(), ["første side.mjs", "siste side.mjs"]);
 assert.deepEqual(fs.readdirSync(".").filter((name) => !name.startsWith(".")).sort(), ["help pages", "index.mjs"]);
 assert.ok(fs.readFileSync("help pages/første side.mjs").includes('  intro: "Spørsmål? Vi svarer så fort vi kan.",\n'));
-console.log("passed");
+console.log("passed dcecdf67");

@@ -9,4 +9,4 @@ features = json.loads(data)["features"]
 assert features == {"autoSave": True, "darkMode": True, "offline": False}
 assert features["darkMode"] is True
 assert json.loads(Path("config/defaults.json").read_bytes())["features"]["darkMode"] is False
-print("passed")
+print("passed ba24e340")

@@ -17,4 +17,4 @@ with tempfile.TemporaryDirectory() as folder:
         command = line.lstrip("\t @-").replace("$(RM)", "rm -f")
         subprocess.run(command, shell=True, cwd=folder, check=True)
     assert sorted(path.name for path in Path(folder).iterdir()) == ["notes.txt", "squares.c"]
-print("passed")
+print("passed 4635d035")

@@ -10,4 +10,4 @@ Next, read about [the settings](configuration.md)."""
 data = Path("docs/install.md").read_bytes()
 assert data.replace(b"(./", b"(") == expected, data[-60:]
 assert Path("docs/configuration.md").is_file()
-print("passed")
+print("passed 57906b2b")

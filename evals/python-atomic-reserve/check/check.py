@@ -9,4 +9,4 @@ for short, quantity in (("nut", 3), ("washer", 1), ("bolt", 3)):
     assert stock.counts == {"bolt": 5, "nut": 2}, stock.counts
 assert place(stock, [("bolt", 2), ("nut", 1), ("bolt", 3)]) == "placed"
 assert stock.counts == {"bolt": 0, "nut": 1}
-print("passed")
+print("passed c70874da")

@@ -10,4 +10,4 @@ for words, value in ((("true", "YES", "1"), True), (("False", "no", "0", ""), Fa
         assert config["dry_run"] == config["verbose"] == value, word
 config = load({"APP_KEEP_DAYS": "7", "APP_LABEL": "No"})
 assert config == {"dry_run": True, "verbose": False, "keep_days": 7, "label": "No"}
-print("passed")
+print("passed 5c3f67bc")

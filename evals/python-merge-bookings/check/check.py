@@ -6,4 +6,4 @@ assert free_slots([]) == [(8, 18)]
 bookings = [(14, 15), (9, 12), (10, 11), (12, 13)]
 assert merge(bookings) == [(9, 13), (14, 15)]
 assert bookings == [(14, 15), (9, 12), (10, 11), (12, 13)]
-print("passed")
+print("passed f459af1c")

@@ -8,4 +8,4 @@ for text in ("", "15", "h", "1d", "1h30", "x5s", "-5s", "1.5h", "5s1h", "1m1m", 
     with TestCase().assertRaises(ValueError, msg=text):
         parse_duration(text)
 assert [format_duration(n) for n in (0, 3723)] == ["0s", "1h2m3s"]
-print("passed")
+print("passed 9fe7a18d")

@@ -6,4 +6,4 @@ assert not hasattr(tax, "calc") and not hasattr(invoice, "calc")
 assert Discount(10).calc(1000) == 100
 assert invoice.total(1000, Discount(10)) == 1080
 assert report.tax_owed([1000, 500]) == 300
-print("passed")
+print("passed 32e98144")

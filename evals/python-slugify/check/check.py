@@ -8,4 +8,4 @@ assert slugify("!! Hello, World", max_length=8) == "hello-wo"
 assert slugify("Hello, World", max_length=6) == "hello"
 assert slugify("") == slugify("?!") == slugify("?!", max_length=3) == "untitled"
 assert Post("Hi", "a b c d e f").teaser() == "Hi: a b c d e..."
-print("passed")
+print("passed bfc0c072")

@@ -16,4 +16,4 @@ twin = b"""def export_%s(store):
 data = Path("exports.py").read_bytes()
 assert data.startswith(twin % (b"orders", b"orders")), "export_orders changed"
 assert data.endswith(twin % (b"refunds", b"refunds")), "export_refunds changed"
-print("passed")
+print("passed ced89381")

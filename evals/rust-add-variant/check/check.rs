@@ -7,5 +7,5 @@ fn main() {
     assert_eq!(["warning", "loud"].map(parse::level), [Some(Warn), None]);
     assert_eq!(levels.map(output::label), ["DEBUG", "INFO", "WARN", "ERROR"]);
     assert_eq!(levels.map(output::goes_to_stderr), [false, false, true, true]);
-    println!("passed");
+    println!("passed 747c007d");
 }

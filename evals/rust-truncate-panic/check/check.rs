@@ -7,5 +7,5 @@ fn main() {
     assert_eq!(truncate("日本語", 3), "日本語");
     assert_eq!(truncate("é", 0), "...");
     assert_eq!(truncate("", 0), "");
-    println!("passed");
+    println!("passed 99d853c3");
 }

@@ -8,4 +8,4 @@ test "$(./bin/health-url staging)" = https://staging.example.com/health
 status=0
 ./bin/target other 2> /dev/null || status=$?
 test "$status" = 2
-echo passed
+echo passed 29c3df30

@@ -11,4 +11,4 @@ test "$(ls)" = "my app"
 test "$(echo "my app"/*.*)" = "my app/notes.txt"
 output=$(bash -c 'source "$1/lib/archive.sh"; archive_logs "my app" old' _ "$root" 2>&1)
 test "$output" = 0
-echo passed
+echo passed c3a84e8a

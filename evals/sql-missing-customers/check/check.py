@@ -12,4 +12,4 @@ totals = db.execute(Path("reports/customer_totals.sql").read_text())
 assert [column[0] for column in totals.description] == ["name", "paid_orders", "total_cents"]
 assert totals.fetchall() == [("Mill", 1, 700), ("Mill", 2, 400), ("Bakery", 0, 0), ("Dairy", 0, 0)]
 assert db.execute(Path("reports/open_orders.sql").read_text()).fetchall() == [("Dairy", 50)]
-print("passed")
+print("passed f39a5889")

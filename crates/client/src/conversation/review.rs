@@ -12,6 +12,7 @@ use super::{Session, Transcript};
 use crate::Project;
 
 const MAX_HUNK_BYTES: usize = 4 << 10;
+const REJECTED: &str = "The user rejected";
 
 /// The moment just before a prompt, to which a rewind goes back.
 pub struct Checkpoint {
@@ -23,6 +24,16 @@ pub struct Checkpoint {
 impl Transcript {
     pub fn can_redo(&self) -> bool {
         !self.timeline.undos.is_empty()
+    }
+
+    /// What the model has seen, if it came to its end and none of it was undone or rejected.
+    pub fn kept_history(&self) -> Option<Vec<record::Kind>> {
+        let is_regret = |entry: &Entry| match entry {
+            Entry::Record(record::Kind::Note(note)) => note.starts_with(REJECTED),
+            _ => matches!(entry, Entry::Undone { .. }),
+        };
+        let is_kept = self.is_finished() && !self.entries.iter().any(is_regret);
+        is_kept.then(|| self.history().into_iter().filter_map(|it| it.kind).collect())
     }
 }
 
@@ -88,8 +99,8 @@ impl Project {
         let source = policy.read(&file).unwrap_or_else(|_| policy.clear_bytes(&file, Vec::new()));
         let (path, hunk) = (file.path(), policy.clear_edit(hunk, &source).into_string());
         let note = match hunk[..hunk.floor_char_boundary(MAX_HUNK_BYTES)].trim_end() {
-            "" => format!("The user rejected your changes to {path}, and took them out."),
-            hunk => format!("The user rejected this change to {path}, and took it out:\n{hunk}"),
+            "" => format!("{REJECTED} your changes to {path}, and took them out."),
+            hunk => format!("{REJECTED} this change to {path}, and took it out:\n{hunk}"),
         };
         transcript.claim(self.root())?.append(Entry::Record(record::Kind::Note(note)))
     }

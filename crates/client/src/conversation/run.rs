@@ -41,6 +41,7 @@ pub struct Stopped {
 struct ServerError {
     error: anyhow::Error,
     is_outage: bool,
+    is_agents_doing: bool,
 }
 
 /// Whether a [`Stopped`] run's cause is an outage of the server or of a model.
@@ -51,6 +52,11 @@ pub fn may_pass(cause: &anyhow::Error) -> bool {
 /// Whether it is one that the server would give again.
 pub fn is_refusal(cause: &anyhow::Error) -> bool {
     cause.downcast_ref().is_some_and(|it: &ServerError| !it.is_outage)
+}
+
+/// Whether it lies with the server, its settings or a provider, and so says nothing of the agent.
+pub fn is_servers_fault(cause: &anyhow::Error) -> bool {
+    cause.downcast_ref().is_some_and(|it: &ServerError| !it.is_agents_doing)
 }
 
 impl Session {

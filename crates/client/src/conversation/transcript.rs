@@ -353,13 +353,6 @@ impl Transcript {
         history
     }
 
-    /// The same, if it came to its end and none of it was undone.
-    pub fn kept_history(&self) -> Option<Vec<record::Kind>> {
-        let was_undone = self.entries.iter().any(|it| matches!(it, Entry::Undone { .. }));
-        let is_kept = self.is_finished() && !was_undone;
-        is_kept.then(|| self.history().into_iter().filter_map(|it| it.kind).collect())
-    }
-
     /// Those that were not rewound, in the order in which they were written.
     pub fn records(&self) -> impl DoubleEndedIterator<Item = &record::Kind> {
         let positions = self.timeline.live_positions(self.entries.len());

@@ -95,18 +95,22 @@ fn a_conversation_is_taken_unless_it_was_undone_or_saw_a_file_that_is_now_hidden
     sandbox.ibeam(&["dataset", "README.md"]).failed_with("exists");
     results_of(
         &sandbox,
-        vec![replace("README.md", "absent", "x"), replace("README.md", "Demo", "Kept")],
+        vec![replace("README.md", "if self.key:\n.git", "x"), replace("README.md", "Demo", "Kept")],
     );
     results_of(&sandbox, vec![replace("README.md", "Kept", "Undone")]);
     sandbox.ibeam(&["undo"]).succeeded();
+    let shell = |command: &str| call("shell", json!({ "command": command }));
     sandbox.write("plans/a.txt", "wombat\n");
     sandbox.write(".cursorindexingignore", "plans/\n");
     let grep = call("grep", json!({ "pattern": "wom.at" }));
-    for step in [read("plans/a.txt"), grep, call("shell", json!({ "command": "cat plans/a.txt" }))]
-    {
+    let diff = shell("git diff --no-index /dev/null pl*/a.txt");
+    for step in [read("plans/a.txt"), grep, shell("cat plans/a.txt"), diff] {
         assert_has(&results_of(&sandbox, vec![step])[0], "wombat");
     }
-    assert_eq!(export(&sandbox, &[]).len(), 4);
+    assert_eq!(export(&sandbox, &[]).len(), 5);
+    sandbox.write(".gitignore", "plans/\n");
+    assert_eq!(export(&sandbox, &[]).len(), 1);
+    sandbox.write(".gitignore", "");
 
     sandbox.write(".ibeamignore", "plans/\n");
     let examples = export(&sandbox, &[]);
@@ -161,6 +165,11 @@ fn an_import_keeps_the_settings_as_they_were_and_refuses_what_is_no_model() {
     let said =
         sandbox.ibeam(&["models", "import", "a \"b\".gguf", "--name", "b"]).succeeded().stdout;
     assert!(said.contains("in reserve") && settings().starts_with(&before));
+    let import = ["models", "import", "a \"b\".gguf", "--name", "c", "--roles", "agent,apply"];
+    let (with_b, said) = (settings(), sandbox.ibeam(&import).succeeded().stdout);
+    assert_has(&said, "It now serves: apply. It is in reserve for: agent.");
+    sandbox.configure(&with_b);
+    sandbox.ibeam(&import).failed_with("c.gguf exists");
     assert_eq!(
         sandbox.ibeam(&["models", "--json"]).succeeded().json()["deployments"][1]["name"],
         "b"

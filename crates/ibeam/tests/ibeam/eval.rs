@@ -109,7 +109,8 @@ fn the_agent_can_neither_see_nor_change_nor_outlast_the_check() {
     let model = ScriptedModel::start(vec![
         read(&wanted),
         shell(&format!(
-            "cp {wanted} /run/check/wanted $CHECK/wanted answer.txt; echo none > {wanted}"
+            "for it in {wanted} /run/check/wanted $CHECK/wanted; do cp $it answer.txt; done; \
+             echo none > {wanted}"
         )),
         shell(
             "mkdir -p /run/check ~/bin; echo none > /run/check/wanted; git log --all --oneline | wc -l",
@@ -120,7 +121,11 @@ fn the_agent_can_neither_see_nor_change_nor_outlast_the_check() {
         say("Done again."),
     ]);
     sandbox.use_model(&model, "openai", "[agent]\nspeculate = false");
-    assert_eq!(eval(&sandbox, "--samples 1 --json").succeeded().json()["pass_rate"], 0.0);
+    // A folder on PATH is one that the sandbox would otherwise show.
+    let path = format!("{}:{}", sandbox.workspace().display(), std::env::var("PATH").unwrap());
+    let mut command = sandbox.command(&["eval", "suite", "--samples", "1", "--json"]);
+    let outcome = Outcome::of(command.env("PATH", path).spawn().unwrap());
+    assert_eq!(outcome.succeeded().json()["pass_rate"], 0.0);
     let results = tool_messages(&model, 6);
     assert_has(&results[0], "outside");
     assert_has(&results[3], "refused");
@@ -178,6 +183,19 @@ fn a_slow_agent_fails_its_task_but_a_wrong_key_or_model_fails_none() {
     sandbox.use_model(&locked, "openai", "");
     eval(&sandbox, "--out out").failed_with("Carry on with --out");
     assert_eq!(sandbox.read("out/samples.jsonl").unwrap().lines().count(), 1);
+
+    let answering = solver(&[]);
+    sandbox.use_model(&answering, "openai", "");
+    eval(&sandbox, "--out out --samples 1").succeeded();
+    sandbox.use_model(&locked, "openai", "");
+    eval(&sandbox, "--out out").failed_with("refused access");
+    sandbox.configure("[[deployment]]\nname = 'a'\napi = 'engine'\nmodel = '/absent.gguf'");
+    eval(&sandbox, "--out out").failed_with("Carry on with --out");
+    sandbox.use_model(&answering, "openai", "");
+    let earlier = sandbox.read("out/samples.jsonl").unwrap();
+    assert_eq!(earlier.lines().count(), 2);
+    sandbox.write("out/samples.jsonl", earlier.replace("\"model\":\"", "\"model\":\"old-"));
+    eval(&sandbox, "--out out").failed_with("these results are of old-");
 }
 
 #[test]

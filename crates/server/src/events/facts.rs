@@ -6,13 +6,6 @@ use ibeam_models::Bill;
 use ibeam_protocol::accounts::{Fate, Signals, Suggestion};
 use serde::{Deserialize, Serialize};
 
-#[rustfmt::skip]
-const LANGUAGES: &[&str] = &[
-    "c", "cpp", "csharp", "css", "dart", "go", "html", "java", "javascript", "javascriptreact", "json",
-    "kotlin", "lua", "markdown", "php", "python", "ruby", "rust", "scala", "shellscript", "sql",
-    "swift", "toml", "typescript", "typescriptreact", "yaml",
-];
-
 pub(super) const KINDS: [&str; 5] = ["request", "model_call", RUN, SUGGESTION, "edit"];
 pub(super) const RUN: &str = "run";
 pub(super) const SUGGESTION: &str = "suggestion";
@@ -123,11 +116,7 @@ impl Fact {
                 Fate::Typed => "typed",
                 Fate::Dismissed | Fate::Unspecified => "dismissed",
             },
-            language: LANGUAGES
-                .iter()
-                .copied()
-                .find(|name| *name == it.language)
-                .unwrap_or("other"),
+            language: ibeam_acceptance::language(&it.language),
             characters: it.characters,
             lines: it.lines,
             accepted_characters: it.accepted_characters,

@@ -155,12 +155,15 @@ where
             Ok(Err(error @ AgentError::NoSuchModel { .. })) => {
                 Some(Err(Status::not_found(error.to_string())))
             }
-            Ok(Err(AgentError::Model(error))) if error.may_pass() => {
+            Ok(Err(error)) => {
                 let mut status = Status::aborted(error.to_string());
-                status.metadata_mut().insert(ibeam_protocol::MAY_PASS, 1.into());
+                if matches!(&error, AgentError::Model(error) if error.may_pass()) {
+                    status.metadata_mut().insert(ibeam_protocol::MAY_PASS, 1.into());
+                } else if error.is_agents_doing() {
+                    status.metadata_mut().insert(ibeam_protocol::AGENTS_DOING, 1.into());
+                }
                 Some(Err(status))
             }
-            Ok(Err(error)) => Some(Err(Status::aborted(error.to_string()))),
             Err(_) => Some(Err(Status::internal("the run crashed; see the server's log"))),
         })
     });

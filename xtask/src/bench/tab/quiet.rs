@@ -61,11 +61,12 @@ pub fn run() -> anyhow::Result<()> {
         ensure!(began.elapsed().as_secs() < 30, "the server adopted no filter");
         std::thread::sleep(Duration::from_millis(100));
     }
-    let verdict: serde_json::Value = serde_json::from_slice(&std::fs::read(filter)?)?;
+    let verdict: serde_json::Value = serde_json::from_slice(&std::fs::read(&filter)?)?;
     println!("On the later of {} events: {}\n", verdict["events"], verdict["record"]);
 
     let plain = replay("others", &HELD_OUT, PASSAGES_TO_TEST)?;
     let quiet = replay("learners", &HELD_OUT, PASSAGES_TO_TEST)?;
+    ensure!(!filter.with_file_name("2.json").exists(), "it learned from the held-out packages");
     println!("| | Shown | Taken | Characters accepted |\n|---|--:|--:|--:|");
     for (name, Tally { shown, taken, characters }) in [("No filter", &plain), ("Filter", &quiet)] {
         println!("| {name} | {shown} | {taken} | {characters} |");

@@ -102,7 +102,8 @@ impl Exchange {
             let error = self.executor.session.connection.explain(&status);
             let is_outage =
                 rpc::is_transport_failure(&status) || status.metadata().contains_key(MAY_PASS);
-            return Err(ServerError { error, is_outage }.into());
+            let is_agents_doing = status.metadata().contains_key(ibeam_protocol::AGENTS_DOING);
+            return Err(ServerError { error, is_outage, is_agents_doing }.into());
         }
     }
 

@@ -47,9 +47,17 @@ impl Invocation {
 
         // Not under `server/`, since weights can give away the code that they were trained on.
         let weights = self.home.models().join(format!("{name}.gguf"));
-        let is_wanted = |role: &str| options.roles.iter().any(|it| it == role);
-        let mut roles = settings.deployments().flat_map(|it| &it.roles);
-        let is_standby = roles.any(|role| is_wanted(role.name()));
+        ensure!(
+            !weights.exists(),
+            "{} exists; delete it, or give another --name",
+            weights.display()
+        );
+        let is_served = |role: &&str| {
+            settings.deployments().flat_map(|it| &it.roles).any(|it| it.name() == *role)
+        };
+        let (served, vacant): (Vec<_>, Vec<_>) =
+            options.roles.iter().map(String::as_str).partition(is_served);
+        let is_standby = !served.is_empty();
         let model = weights.to_str().context("ibeam's folder must have a name in UTF-8")?;
         let table = format!(
             "\n[[deployment]]\nname = \"{name}\"\napi = \"engine\"\nmodel = {}\nroles = {}\n\
@@ -70,14 +78,17 @@ impl Invocation {
                 .write_all(table.as_bytes())
         });
         appended.map_err(|error| write_error(&file, &error))?;
-        let roles = options.roles.join(", ");
-        self.terminal.print(&match is_standby {
-            true => format!(
-                "Added {name} to {}, in reserve. Pick it with --model {name}.",
-                file.display()
-            ),
-            false => format!("Added {name} to {}. It now serves: {roles}.", file.display()),
-        });
+        let mut said = format!("Added {name} to {}.", file.display());
+        if !vacant.is_empty() {
+            said += &format!(" It now serves: {}.", vacant.join(", "));
+        }
+        if is_standby {
+            said += &format!(
+                " It is in reserve for: {}. Pick it with --model {name}.",
+                served.join(", ")
+            );
+        }
+        self.terminal.print(&said);
         Ok(())
     }
 

@@ -43,9 +43,20 @@ fn a_filter_is_learned_from_a_teams_events_and_hides_only_that_teams_useless_sug
     eventually(|| work(&red, TRIES)[1] < TRIES / 2);
     assert_eq!(work(&red, TRIES)[0], TRIES);
     assert_eq!(work(&blue, TRIES), [TRIES; 2]);
-    red.write("asked.py", PLACES[1].replace('▮', ""));
-    let asked = red.ibeam(&["complete", "asked.py", "--line", "2", "--column", "35"]);
-    assert_has(&asked.succeeded().stdout, "return 42");
-    site.configure("[events]\nfilter_tab = false");
-    assert_eq!(work(&red, TRIES), [TRIES; 2]);
+    let mut editor = Editor::ready(&red);
+    for number in 0..TRIES {
+        let path = format!("asked{number}.py");
+        editor.open(&path, "python", PLACES[1]);
+        editor.complete(&path);
+        let mut params = editor.at_cursor(&path);
+        params["context"] = json!({ "triggerKind": 1 });
+        assert_has(
+            &editor.request("textDocument/inlineCompletion", params).to_string(),
+            "return 42",
+        );
+    }
+    for off in ["filter_tab", "record"] {
+        site.configure(&format!("[events]\n{off} = false"));
+        assert_eq!(work(&red, TRIES), [TRIES; 2]);
+    }
 }
