@@ -8,6 +8,7 @@ mod blocks;
 mod candidates;
 mod duties;
 mod region;
+mod rewritten;
 
 use std::collections::HashSet;
 
@@ -171,16 +172,18 @@ impl SmallModel<'_> {
         let mut others = candidates(self.task).into_iter().map(Candidate::read);
         let next =
             others.find(|read| self.tried.len() < REGIONS_TRIED && !self.tried.contains(read));
+        let task = self.task.clone();
         Ok(self.ask(request, Shown::After(fenced.opening_text()), move |said, finish| {
             refuse_unfinished(finish)?;
-            let new = fenced.body(said);
-            let (old, new) = (region.trim_end_matches('\n'), new.trim_end_matches('\n'));
+            let old = region.trim_end_matches('\n');
+            let new =
+                rewritten::settle(&task, &path, old, fenced.body(said).trim_end_matches('\n'));
             let tool = if old == new {
                 next.ok_or_else(|| beyond("The model found nothing to change"))?
             } else if region.is_empty() {
                 Tool::WriteFile { path, content: format!("{new}\n") }
             } else {
-                Tool::ReplaceText { path, old: old.to_owned(), new: new.to_owned() }
+                Tool::ReplaceText { path, old: old.to_owned(), new }
             };
             Ok(ChatEvent::Call(tool.to_call()))
         }))

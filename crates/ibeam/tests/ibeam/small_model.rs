@@ -38,6 +38,20 @@ fn a_rewrite_that_is_cut_short_is_never_written() {
 }
 
 #[test]
+fn a_new_function_goes_beside_the_one_shown_in_either_of_two_named_files() {
+    let (sandbox, _model) = small(vec![choose("b.py"), say(" stop(pump):\n    pump.off()")]);
+    let start = "def start(pump):\n    pump.on()\n";
+    sandbox.write("a.py", "def drain(pump):\n    pump.wait()\n");
+    sandbox.write("b.py", start);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "a.py needs a stop(pump) in b.py"]).succeeded();
+    assert_eq!(
+        sandbox.read("b.py").unwrap(),
+        format!("{start}\ndef stop(pump):\n    pump.off()\n")
+    );
+}
+
+#[test]
 fn a_file_that_the_task_names_can_be_created() {
     let (sandbox, _model) = small(vec![choose("bin/hi.py"), say("print('hi')")]);
     sandbox.ibeam(&["run", "--yes", "Create a script bin/hi.py that prints hi"]).succeeded();

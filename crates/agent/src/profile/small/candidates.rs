@@ -37,13 +37,19 @@ pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
     let instruction = &task.instruction;
     let mut excerpts: Vec<&Excerpt> = task.hits.iter().chain(&task.open_files).collect();
     let mentions = Mentions::new(instruction);
-    let named = excerpts.iter().copied().find(|excerpt| mentions.names(&excerpt.path));
-    match (file_to_create(instruction), named) {
-        (Some(path), _) if named.is_none_or(|named| !named.path.ends_with(path)) => {
-            return vec![Candidate { path: path.into(), preview: "(new)".into(), lines: None }];
-        }
-        (_, Some(named)) => excerpts.retain(|excerpt| excerpt.path == named.path),
-        _ => {}
+    let mut named = excerpts.clone();
+    named.retain(|excerpt| mentions.names(&excerpt.path));
+    if let Some(path) = file_to_create(instruction)
+        && !named.iter().any(|excerpt| excerpt.path.ends_with(path))
+    {
+        return vec![Candidate { path: path.into(), preview: "(new)".into(), lines: None }];
+    }
+    // A bare name may fit many files, of which search ranked the likeliest first.
+    let name = |path: &str| path.rsplit('/').next().map(str::to_owned);
+    let first_so_named =
+        |path| named.iter().find(|it| name(&it.path) == name(path)).map(|it| &it.path);
+    if !named.is_empty() {
+        excerpts.retain(|excerpt| first_so_named(&excerpt.path) == Some(&excerpt.path));
     }
 
     let likeliest = regions(instruction, &excerpts).into_iter();
