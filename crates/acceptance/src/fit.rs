@@ -9,20 +9,30 @@ use crate::{accepted, expected_characters, features, logistic, weight};
 const SWEEPS: usize = 30;
 /// Pulls each weight towards 0, about as hard as a few suggestions would.
 const PRIOR: f64 = 2.0;
+const FOLDS: usize = 5;
 
-/// On `events`, it keeps at least the share `kept` of accepted characters.
+/// On other events like these, it should keep the share `kept` of accepted characters.
 pub(crate) fn fit(events: &[Suggestion], kept: f64) -> Filter {
-    let mut filter = Filter { weights: weights(events).collect(), least_characters: 0.0 };
-    let score = |it| (expected_characters(&filter, it), weight(it) * accepted(it));
-    let mut scored = Vec::from_iter(events.iter().map(score));
+    let fitted = |events: &[Suggestion]| Filter {
+        weights: weights(events).collect(),
+        least_characters: 0.0,
+    };
+    // Weights flatter the events that they were fitted to, so each is scored by the rest's.
+    let (mut scored, length) = (Vec::new(), events.len().div_ceil(FOLDS).max(1));
+    for (number, fold) in events.chunks(length).enumerate() {
+        let (before, after) = (&events[..number * length], &events[number * length + fold.len()..]);
+        let filter = fitted(&[before, after].concat());
+        scored.extend(
+            fold.iter().map(|it| (expected_characters(&filter, it), weight(it) * accepted(it))),
+        );
+    }
     scored.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut spare = (1.0 - kept) * scored.iter().map(|it| it.1).sum::<f64>();
     let lowest_needed = scored.iter().find(|(_, characters)| {
         spare -= characters;
         spare < 0.0
     });
-    filter.least_characters = lowest_needed.map_or(0.0, |it| it.0);
-    filter
+    Filter { least_characters: lowest_needed.map_or(0.0, |it| it.0), ..fitted(events) }
 }
 
 /// By Newton's method, one weight at a time.

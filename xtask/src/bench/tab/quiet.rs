@@ -18,8 +18,8 @@ use crate::corpus::{HELD_OUT, TRAINED_ON, Wheel};
 
 const LINES: usize = 10;
 /// From each package.
-const PASSAGES_TO_LEARN: usize = 8;
-const PASSAGES_TO_TEST: usize = 7;
+const PASSAGES_TO_LEARN: usize = 20;
+const PASSAGES_TO_TEST: usize = 16;
 /// After a key. After taking a suggestion, the typist always looks for the next.
 const LOOK_CHANCE: f64 = 0.25;
 const WHOLE_CHANCE: f64 = 0.9;
