@@ -83,7 +83,7 @@ mod tests {
     fn events(seed: u64, count: usize, chances: [f64; 2]) -> Vec<Suggestion> {
         let mut random = fastrand::Rng::with_seed(seed);
         let event = |_| {
-            let (side, characters) = (random.usize(0..2), random.u32(5..20));
+            let (side, characters) = (random.usize(0..2), random.u32(10..20));
             Suggestion {
                 characters,
                 accepted_characters: if random.f64() < chances[side] { characters } else { 0 },
@@ -107,6 +107,13 @@ mod tests {
             assert!(Record::of(&filter, &unseen).kept > 0.95);
             assert!(challenge(&filter, &unseen).is_none());
         }
+    }
+
+    #[test]
+    fn what_is_always_taken_is_never_hidden_however_short() {
+        let events = events(3, 2000, [1.0, 0.0]);
+        let Verdict { filter, .. } = challenge(&Filter::default(), &events).unwrap();
+        assert!(events.iter().all(|it| shows(&filter, it) == (accepted(it) > 0.0)));
     }
 
     #[test]

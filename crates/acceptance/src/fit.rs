@@ -28,11 +28,14 @@ pub(crate) fn fit(events: &[Suggestion], kept: f64) -> Filter {
     }
     scored.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut spare = (1.0 - kept) * scored.iter().map(|it| it.1).sum::<f64>();
-    let lowest_needed = scored.iter().find(|(_, characters)| {
+    let hideable = scored.iter().take_while(|(_, characters)| {
         spare -= characters;
-        spare < 0.0
+        spare >= 0.0
     });
-    Filter { least_characters: lowest_needed.map_or(0.0, |it| it.0), ..fitted(events) }
+    // No higher than it takes to hide the last useless one, and well clear of the next above that.
+    let last = scored[..hideable.count()].iter().rposition(|it| it.1 == 0.0);
+    let bar = last.and_then(|at| Some(f32::midpoint(scored[at].0, scored.get(at + 1)?.0)));
+    Filter { least_characters: bar.unwrap_or(0.0), ..fitted(events) }
 }
 
 /// By Newton's method, one weight at a time.
