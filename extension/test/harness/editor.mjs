@@ -126,8 +126,9 @@ class Editor {
       await this.press("F1");
       await this.quickInput.locator("input[type=text]").fill(query, briefly);
       await row.waitFor(briefly);
+      // Longer, so that a click which is only slow isn't made twice.
+      await row.click({ timeout: 20_000 });
     });
-    await row.click();
   }
 
   /** Runs a command by its title in the palette, such as "ibeam: Search Code". */
