@@ -85,6 +85,14 @@ async function openForm() {
   await eventually(() => box("Task").evaluate((area) => area.matches(":focus"), undefined, { timeout: 5000 }));
 }
 
+/** The list takes the focus a moment after the command, and an editor that opens or closes may take it back. */
+function showList() {
+  return eventually(async () => {
+    await editor.command("ibeam: Show Background Runs");
+    await editor.page.locator(".sidebar .monaco-list:focus").waitFor({ timeout: 5000 });
+  });
+}
+
 async function hideEverything() {
   await editor.command("View: Close All Editors");
   await editor.command("View: Show Explorer");
@@ -162,7 +170,7 @@ editor.test("a revised plan is announced while nothing of the run is in view", a
 
 editor.test("only the plan that was read can be approved", async () => {
   writeFile(inSandbox("hold"), "");
-  await editor.command("ibeam: Show Background Runs");
+  await showList();
   await editor.command("ibeam: Refresh Background Runs");
   await eventually(() => existsSync(inSandbox("held")));
   script.plan = finalPlan;
@@ -228,15 +236,18 @@ editor.test("a run that needs no approval fails its checks, and still has change
 editor.test("a run from the terminal is listed, opened by keyboard, cancelled and removed", async () => {
   await editor.sandbox.ibeam("bg", "start", "Sell $(gift) cards");
   await editor.command("View: Close All Editors");
-  await editor.command("ibeam: Show Background Runs");
+  await showList();
   const title = "Sell \\$\\(gift\\) cards";
   await row(title, "Waiting for approval").getByText("Sell $(gift) cards").waitFor();
   await editor.command("Notifications: Clear All Notifications");
   await row("Round totals to cents", "Done").click();
   await section("Summary").waitFor();
   await editor.screenshot("runs-summary");
-  await editor.command("ibeam: Show Background Runs");
-  await editor.press("Home", "Enter");
+  await eventually(async () => {
+    await showList();
+    await editor.press("Home", "Enter");
+    await editor.page.locator(".tab.active", { hasText: "Sell" }).waitFor({ timeout: 5000 });
+  });
   await ready("Approve plan 1").waitFor();
   await editor.screenshot("runs-picture");
   for (const theme of ["Light Modern", "Dark High Contrast"]) {
