@@ -26,6 +26,8 @@ use crate::corpus::{HELD_OUT, TRAINED_ON, Wheel};
 const EDITS_OF_A_PACKAGE: usize = 630;
 const TASKS_OF_A_PACKAGE: usize = 18;
 const LIMITS: &str = "[agent]\nmax_steps = 6\n";
+/// On a task that is beyond it, either model may repeat itself until its window is full.
+const SHORT_REPLIES: &str = "output_tokens = 400\n";
 /// A tuned model needs no instructions, and without them an example is a third as long.
 const SHORT_PROMPTS: [(&str, &str); 2] = [
     ("system.j2", "You edit code."),
@@ -60,7 +62,7 @@ pub fn run() -> anyhow::Result<()> {
     let base = |profile: &str| {
         before.configure(&format!(
             "{LIMITS}[[deployment]]\nname = 'base'\napi = 'engine'\nmodel = '{TINIEST_MODEL}'\n\
-             profile = '{profile}'\noutput_tokens = 400\n"
+             profile = '{profile}'\n{SHORT_REPLIES}"
         ));
     };
     println!("| | Before | After |\n|---|--:|--:|");
@@ -104,6 +106,7 @@ pub fn run() -> anyhow::Result<()> {
             pass_rate(&new["by_tag"][tag])
         );
     }
+    after.configure(&(fs::read_to_string(after.home().join("config.toml"))? + SHORT_REPLIES));
     let natural =
         |sandbox| evaluate(sandbox, &build::checkout().join("evals"), &["--only", "one-line"]);
     let natural = [natural(&before)?, natural(&after)?].map(|it| pass_rate(&it));
