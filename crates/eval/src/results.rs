@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use ibeam_host::files::{create_private_folder, write_cached, write_error};
+use ibeam_host::lock::Locked;
 use serde::{Deserialize, Serialize};
 
 use crate::Task;
@@ -59,26 +60,26 @@ pub struct Results {
     pub folder: PathBuf,
     pub conditions: Conditions,
     pub(crate) samples: Vec<Sample>,
-    /// Locked. Absent if they are only read.
-    file: Option<File>,
+    /// Absent if they are only read.
+    file: Option<Locked>,
 }
 
 impl Results {
     /// Begins them, or carries on with those that are there.
     pub fn open(folder: &Path, conditions: Conditions) -> anyhow::Result<Self> {
         let path = folder.join(FILE);
-        let mut file = create_private_folder(folder)
+        let file = create_private_folder(folder)
             .and_then(|()| OpenOptions::new().create(true).append(true).open(&path))
             .map_err(|error| write_error(&path, &error))?;
         let in_use = || format!("another evaluation is writing {}; let it end", folder.display());
-        file.try_lock().ok().with_context(in_use)?;
+        let file = Locked::if_free(file).ok().with_context(in_use)?;
         let bytes = std::fs::read(&path)?;
         // Until it has a sample, it is bound to nothing, not even a mistyped model.
         let (lines, length) =
             whole_lines(&bytes).fold((0, 0), |(n, sum), it| (n + 1, sum + it.len()));
         file.set_len(if lines > 1 { length as u64 } else { 0 })?;
         if lines <= 1 {
-            append(&mut file, &path, &Header { version: VERSION, conditions: conditions.clone() })?;
+            append(&file, &path, &Header { version: VERSION, conditions: conditions.clone() })?;
         }
         let results = Self::read(folder)?;
         ensure!(
@@ -139,7 +140,7 @@ impl Results {
         }
         let path = self.folder.join(log_name(&sample));
         write_cached(&path, log.as_bytes()).map_err(|error| write_error(&path, &error))?;
-        let file = self.file.as_mut().context("these results are only read")?;
+        let file = self.file.as_deref().context("these results are only read")?;
         append(file, &self.folder.join(FILE), &sample)?;
         Ok(self.samples.push_mut(sample))
     }
@@ -150,7 +151,7 @@ pub(crate) fn log_name(sample: &Sample) -> String {
     format!("logs/{}.{}.txt", sample.task, sample.number)
 }
 
-fn append(file: &mut File, path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+fn append(mut file: &File, path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     let line = serde_json::to_string(value)? + "\n";
     file.write_all(line.as_bytes()).map_err(|error| write_error(path, &error))
 }

@@ -8,6 +8,7 @@ pub mod engine;
 pub mod files;
 pub mod home;
 pub mod hub;
+pub mod lock;
 mod passwords;
 pub mod precedence;
 pub mod priority;

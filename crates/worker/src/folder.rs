@@ -8,13 +8,14 @@ use ibeam_client::Project;
 use ibeam_environment::remove_tree;
 use ibeam_host::files::{create_private_folder, write_error};
 use ibeam_host::home::Home;
+use ibeam_host::lock::Locked;
 use ibeam_runs::random_name;
 
 pub const CHECKOUT: &str = "checkout";
 
 pub struct Folder {
     pub path: PathBuf,
-    _lock: File,
+    _lock: Locked,
 }
 
 fn parent(home: &Home) -> PathBuf {
@@ -32,8 +33,7 @@ impl Folder {
             create_private_folder(&parent)?;
             let path = parent.canonicalize()?.join(name);
             // Locked before the folder exists, so that nobody takes it for an abandoned one.
-            let lock = File::create(lock_of(&path))?;
-            lock.lock()?;
+            let lock = Locked::wait_for(File::create(lock_of(&path))?)?;
             create_private_folder(&path)?;
             Ok(Self { path, _lock: lock })
         };
@@ -47,9 +47,7 @@ pub async fn sweep(home: &Home) {
     let folders: Vec<_> = entries.flatten().map(|it| it.path()).filter(|it| it.is_dir()).collect();
     for folder in folders {
         let Ok(lock) = File::create(lock_of(&folder)) else { continue };
-        if lock.try_lock().is_err() {
-            continue;
-        }
+        let Ok(_lock) = Locked::if_free(lock) else { continue };
         Project::discard(home, &folder.join(CHECKOUT)).await;
         let tree = folder.clone();
         // What is left is tried again at the next sweep.

@@ -15,6 +15,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 use ibeam_host::files::{create_private_folder, write_error};
+use ibeam_host::lock::Locked;
 use ibeam_protocol::agent::{ModelCall, Prompt, Record, Reply, Span, ToolTiming, Wishes, record};
 use ibeam_protocol::chat::{ToolCall, ToolResult};
 use ibeam_protocol::tools::{INTERRUPTED, WRITE_SUCCEEDED};
@@ -120,7 +121,7 @@ pub struct Transcript {
     /// How much of the file is whole lines.
     length: u64,
     /// Open and locked once this process may append.
-    file: Option<File>,
+    file: Option<Locked>,
 }
 
 impl Transcript {
@@ -192,7 +193,7 @@ impl Transcript {
         ensure!(self.length > 0, damaged(&self.path, 1));
         let file = OpenOptions::new().append(true).open(&self.path);
         let file = file.map_err(|error| write_error(&self.path, &error))?;
-        match file.try_lock() {
+        let file = match Locked::if_free(file) {
             Err(TryLockError::WouldBlock) => {
                 bail!(
                     "conversation {} is running in another command; let that end first",
@@ -200,7 +201,7 @@ impl Transcript {
                 )
             }
             locked => locked?,
-        }
+        };
         // Another command may have added to it since it was read.
         let added = read_from(&self.path, self.length)?;
         self.take_in(&added)?;
@@ -276,7 +277,7 @@ impl Transcript {
 
     /// Only a change is synced to disk: nothing else is needed to get a user's bytes back.
     pub(super) fn append(&mut self, entry: Entry) -> anyhow::Result<()> {
-        let mut file = self.file.as_ref().context("the conversation is not open for writing")?;
+        let mut file = self.file.as_deref().context("the conversation is not open for writing")?;
         let line = serde_json::to_string(&entry)? + "\n";
         let is_change = matches!(entry, Entry::Change(_));
         let written = file.write_all(line.as_bytes());

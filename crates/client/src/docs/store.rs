@@ -17,6 +17,7 @@ use std::time::SystemTime;
 use anyhow::{Context, bail};
 use ibeam_crawler::{Limit, Limits, Page};
 use ibeam_host::files::{create_private_folder, write_error, write_private};
+use ibeam_host::lock::Locked;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
@@ -110,12 +111,12 @@ impl Store {
         let path = work.join(format!("{name}.lock"));
         let lock = create_private_folder(&work).and_then(|()| File::create(&path));
         let lock = lock.map_err(|error| write_error(&path, &error))?;
-        match lock.try_lock() {
+        let lock = match Locked::if_free(lock) {
             Err(TryLockError::WouldBlock) => {
                 bail!("another command is changing {name}; let it end")
             }
             other => other?,
-        }
+        };
         let claim = Claim { live: self.pages().join(name), aside: work.join(name), _lock: lock };
         claim.clear_aside();
         Ok(claim)
@@ -126,7 +127,7 @@ impl Store {
 pub(super) struct Claim {
     live: PathBuf,
     aside: PathBuf,
-    _lock: File,
+    _lock: Locked,
 }
 
 impl Claim {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+use ibeam_host::lock::Locked;
 use ibeam_workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Journal {
     path: PathBuf,
-    file: File,
+    file: Locked,
     witness: Child,
     last: Option<Entry>,
 }
@@ -70,7 +71,7 @@ impl Journal {
         let draft = folder.join(format!("{}-{now}", std::process::id()));
         let file = File::options().append(true).create_new(true).open(&draft)?;
         // Locked before it has its name, or another run could take it for abandoned.
-        file.lock()?;
+        let file = Locked::wait_for(file)?;
         let path = draft.with_extension(EXTENSION);
         fs::rename(&draft, &path)?;
         let mut witness = Command::new("/bin/sh");
@@ -88,7 +89,7 @@ impl Journal {
         let links = links.iter().map(|(link, target)| (link.into(), target.into())).collect();
         let entry = Entry { names, links, present, unreadable, repositories };
         if self.last.as_ref() != Some(&entry) {
-            self.file.write_all(format!("\n{}", serde_json::to_string(&entry)?).as_bytes())?;
+            (&*self.file).write_all(format!("\n{}", serde_json::to_string(&entry)?).as_bytes())?;
             self.last = Some(entry);
         }
         Ok(())
@@ -115,7 +116,7 @@ pub fn settle(workspace: &Workspace, state: &Path) -> Vec<String> {
     let paths = state.join(FOLDER).read_dir().into_iter().flatten().flatten().map(|it| it.path());
     let mut report = Vec::new();
     for path in paths.filter(|path| path.extension().is_some_and(|it| it == EXTENSION)) {
-        let Some(file) = File::open(&path).ok().filter(|it| it.try_lock().is_ok()) else {
+        let Some(file) = File::open(&path).ok().and_then(|it| Locked::if_free(it).ok()) else {
             continue;
         };
         if let Some((entry, lifetime)) = read(&path, &file) {
