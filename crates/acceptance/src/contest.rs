@@ -83,7 +83,7 @@ mod tests {
     fn events(seed: u64, count: usize, chances: [f64; 2]) -> Vec<Suggestion> {
         let mut random = fastrand::Rng::with_seed(seed);
         let event = |_| {
-            let (side, characters) = (random.usize(0..2), random.u32(10..20));
+            let (side, characters) = (random.usize(0..2), random.u32(5..20));
             Suggestion {
                 characters,
                 accepted_characters: if random.f64() < chances[side] { characters } else { 0 },
@@ -118,9 +118,9 @@ mod tests {
 
     #[test]
     fn an_unlisted_language_gets_the_weight_that_was_learned_for_it() {
-        let weights = [("language:other".to_owned(), 9.0)].into();
+        let weights = [("language:other".to_owned(), -9.0)].into();
         let suggestion = Suggestion { language: "vue".into(), characters: 9, ..Default::default() };
-        assert!(shows(&Filter { weights, least_characters: 8.0 }, &suggestion));
+        assert!(!shows(&Filter { weights, least_characters: 1.0 }, &suggestion));
     }
 
     #[test]

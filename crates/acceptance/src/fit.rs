@@ -22,19 +22,19 @@ pub(crate) fn fit(events: &[Suggestion], kept: f64) -> Filter {
     for (number, fold) in events.chunks(length).enumerate() {
         let (before, after) = (&events[..number * length], &events[number * length + fold.len()..]);
         let filter = fitted(&[before, after].concat());
-        scored.extend(
-            fold.iter().map(|it| (expected_characters(&filter, it), weight(it) * accepted(it))),
-        );
+        let score = |it| Some((expected_characters(&filter, it)?, weight(it) * accepted(it)));
+        scored.extend(fold.iter().filter_map(score));
     }
     scored.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut spare = (1.0 - kept) * scored.iter().map(|it| it.1).sum::<f64>();
+    let mut spare = (1.0 - kept) * events.iter().map(|it| weight(it) * accepted(it)).sum::<f64>();
     let hideable = scored.iter().take_while(|(_, characters)| {
         spare -= characters;
         spare >= 0.0
     });
     // No higher than it takes to hide the last useless one, and well clear of the next above that.
     let last = scored[..hideable.count()].iter().rposition(|it| it.1 == 0.0);
-    let bar = last.and_then(|at| Some(f32::midpoint(scored[at].0, scored.get(at + 1)?.0)));
+    let above = |at: usize| scored.get(at + 1).map_or(2.0 * scored[at].0, |it| it.0);
+    let bar = last.map(|at| f32::midpoint(scored[at].0, above(at)));
     Filter { least_characters: bar.unwrap_or(0.0), ..fitted(events) }
 }
 

@@ -14,6 +14,9 @@ pub use self::contest::{Record, Verdict, can_judge, challenge};
 /// nothing could ever prove it wrong.
 pub const EXPLORED_ONE_IN: u32 = 10;
 
+/// A suggestion of which this share is expected to be accepted is no nuisance, however short.
+const WELCOME_SHARE: f32 = 0.25;
+
 const RANGE_STARTS: [u32; 9] = [1, 2, 3, 5, 8, 12, 20, 32, 60];
 
 #[rustfmt::skip]
@@ -29,12 +32,15 @@ pub fn language(name: &str) -> &'static str {
 }
 
 pub fn shows(filter: &Filter, suggestion: &Suggestion) -> bool {
-    suggestion.was_invoked || expected_characters(filter, suggestion) >= filter.least_characters
+    suggestion.was_invoked
+        || expected_characters(filter, suggestion).is_none_or(|it| it >= filter.least_characters)
 }
 
-fn expected_characters(filter: &Filter, suggestion: &Suggestion) -> f32 {
+/// Nothing for one that is shown wherever the bar is.
+fn expected_characters(filter: &Filter, suggestion: &Suggestion) -> Option<f32> {
     let weights = features(suggestion).filter_map(|name| filter.weights.get(&name).copied());
-    logistic(weights.sum()) * suggestion.characters as f32
+    let share = logistic(weights.sum());
+    (share < WELCOME_SHARE).then_some(share * suggestion.characters as f32)
 }
 
 fn logistic(score: f32) -> f32 {
@@ -59,8 +65,16 @@ fn features(suggestion: &Suggestion) -> impl Iterator<Item = String> {
         ("followed", range(signals.followed)),
         ("contradicted", range(signals.contradicted)),
     ];
+    let scored = signals.confidence.into_iter().flat_map(move |it| {
+        [("doubt", it.doubt), ("first_doubt", it.first_doubt), ("reach", it.reach)]
+            .map(|(name, number)| (name, range(number)))
+    });
     let language = format!("language:{}", language(&suggestion.language));
-    numbered.into_iter().map(|(name, value)| format!("{name}:{value}")).chain([language])
+    numbered
+        .into_iter()
+        .chain(scored)
+        .map(|(name, value)| format!("{name}:{value}"))
+        .chain([language])
 }
 
 /// How many suggestions this one stands for.

@@ -140,11 +140,11 @@ impl Tab {
             let ask = |deployment: &Deployment| completion(&prompts.formats, &request, deployment);
             let mut restorer = Restorer::after(if typed.is_empty() { prefix } else { typed });
             let mut reply = pin!(pool.complete(demand, ask));
-            while let Some(Written { mut text, finish }) = reply.try_next().await? {
+            while let Some(Written { mut text, finish, scores }) = reply.try_next().await? {
                 restorer.restore(&mut text);
                 let cut_short = finish == Some(Finish::Length);
                 if !only_reads && (cut_short || !text.is_empty()) {
-                    yield Piece { text, cut_short };
+                    yield Piece { text, cut_short, scores };
                 }
             }
         }
@@ -161,11 +161,18 @@ impl Tab {
             let format = formats.for_next_edits(deployment)?;
             let form = formats.form(format, &variables, deployment.api == Api::Engine);
             let (form, bounds) = (form.map_err(|error| error.to_string())?, format.bounds(false));
-            Ok(Completion { form, bounds, max_tokens, prediction: Some(current), gives_way: true })
+            Ok(Completion {
+                form,
+                bounds,
+                max_tokens,
+                prediction: Some(current),
+                gives_way: true,
+                is_scored: false,
+            })
         };
         let mut reply = pin!(self.pool.complete(demand(path, bytes, max_tokens, false), ask));
         let mut region = Piece::default();
-        while let Some(Written { text, finish }) = reply.try_next().await? {
+        while let Some(Written { text, finish, .. }) = reply.try_next().await? {
             region.text.push_str(&text);
             region.cut_short = finish == Some(Finish::Length);
         }
@@ -201,6 +208,7 @@ fn completion<'a>(
         max_tokens: request.max_tokens.min(MOST_TOKENS),
         prediction: None,
         gives_way: is_ahead(request),
+        is_scored: request.scored,
     })
 }
 

@@ -181,7 +181,7 @@ impl Tab {
             replaces: place.cursor..place.cursor + offer.replaced,
             text: offer.text.replace('\n', place.line_ending),
         };
-        let (model, signals) = (self.link.model(), signals::of(&place, &offer.text));
+        let (model, signals) = (self.link.model(), signals::of(&place, &offer));
         let state = &mut *self.state.lock();
         let facts = accounts::Suggestion {
             language: state.buffers.get(path)?.language.clone(),

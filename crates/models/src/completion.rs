@@ -12,6 +12,7 @@ use async_stream::try_stream;
 use futures::Stream;
 use ibeam_host::settings;
 use ibeam_protocol::chat::Usage;
+use ibeam_protocol::tab::Score;
 use serde::Serialize;
 
 pub use self::bounds::Bounds;
@@ -30,6 +31,8 @@ pub struct Completion<'a> {
     pub prediction: Option<&'a str>,
     /// Whether the engine should put it aside for a completion that someone is waiting for.
     pub gives_way: bool,
+    /// Whether the engine should say how likely it thought each token.
+    pub is_scored: bool,
 }
 
 pub enum Form<'a> {
@@ -77,6 +80,7 @@ pub struct Written {
     pub text: String,
     /// Present on the last.
     pub finish: Option<Finish>,
+    pub scores: Vec<Score>,
 }
 
 impl Pool {
@@ -194,7 +198,13 @@ impl<'a> Writer<'a> {
             };
             if has_begun {
                 self.end = end;
-                return Ok(self.cutter.push(&text, end.map(|(finish, _)| finish)));
+                let mut written = self.cutter.push(&text, end.map(|(finish, _)| finish));
+                if let Source::Text(events) = &mut self.source
+                    && !written.text.is_empty()
+                {
+                    written.scores = std::mem::take(&mut events.scores);
+                }
+                return Ok(written);
             }
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crop::Rope;
-use ibeam_protocol::tab::CompleteRequest;
+use ibeam_protocol::tab::{CompleteRequest, Score};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tonic::Status;
@@ -31,6 +31,8 @@ const MAX_REPLY_BYTES: usize = 4096;
 pub(super) struct Reply {
     /// All that is expected to follow the origin, with LF line endings.
     pub text: String,
+    /// Counted from the start of `text`.
+    pub scores: Vec<Score>,
     pub extent: Extent,
     pub failure: Option<Status>,
 }
@@ -186,8 +188,11 @@ impl Tab {
         let block = place.opened_block();
         request.max_tokens = if block.is_some() { BLOCK_TOKENS } else { LINE_TOKENS };
         (request.one_line, request.ahead) = (block.is_none(), !assumed.is_empty());
+        // Only a shared server learns from them.
+        request.scored = self.link.server.shared_host().is_some();
 
-        let reply = Reply { text: assumed.to_owned(), extent: Extent::Growing, failure: None };
+        let (text, scores) = (assumed.to_owned(), Vec::new());
+        let reply = Reply { text, scores, extent: Extent::Growing, failure: None };
         let (sender, reply) = watch::channel(reply);
         let mut state = self.state.lock();
         state.warming = None;
@@ -239,7 +244,12 @@ async fn receive(
             // What was begun of a later line must not pass for a whole one.
             written.truncate(end + 1);
         }
-        reply.send_modify(|reply| reply.text.replace_range(assumed.., &written));
+        reply.send_modify(|reply| {
+            reply.text.replace_range(assumed.., &written);
+            let moved =
+                |it: &Score| Score { start: it.start.saturating_add(assumed as u32), ..*it };
+            reply.scores.extend(piece.scores.iter().map(moved));
+        });
         if is_settled || is_cut_short {
             return Ok(if is_settled { Extent::Whole } else { Extent::CutShort });
         }

@@ -2,6 +2,7 @@
 //!
 //! Invariant: an offer is the start of the model's text, and holds no placeholder.
 
+use ibeam_protocol::accounts::Confidence;
 use ibeam_workspace::PLACEHOLDER_OPENING;
 
 use super::brackets::{CLOSERS, Pair, pairs};
@@ -23,6 +24,7 @@ pub(super) struct Offer {
     pub replaced: usize,
     /// How much of the text can be inserted if nothing is replaced.
     pub insertable: usize,
+    pub confidence: Option<Confidence>,
 }
 
 /// How much of the model's text there is.
@@ -96,7 +98,7 @@ pub(super) fn shape(
 }
 
 fn inserting(text: &str) -> Offer {
-    Offer { text: text.to_owned(), replaced: 0, insertable: text.len() }
+    Offer { text: text.to_owned(), insertable: text.len(), ..Offer::default() }
 }
 
 /// Up to a placeholder, a character that nobody types, or the place where the model began to loop.
@@ -212,7 +214,7 @@ fn within_line(place: &Place, text: &str) -> Offer {
     // An editor has closed the brackets, and the line goes on after or between them.
     let closes_rest = !rest.is_empty() && doubled.iter().map(|(_, it)| *it).eq(rest.chars());
     if closes_rest && text[end..].trim_end() != rest {
-        return Offer { text: text.trim_end().to_owned(), replaced: rest.len(), insertable: end };
+        return Offer { replaced: rest.len(), insertable: end, ..inserting(text.trim_end()) };
     }
     inserting(if rest.is_empty() || !doubled.is_empty() { insertion.trim_end() } else { insertion })
 }

@@ -14,6 +14,7 @@ use super::generation::Following;
 use super::link::{Model, is_lost_connection};
 use super::place::Place;
 use super::shape::{Block, Extent, Offer, Readiness, shape};
+use super::signals::confidence;
 
 /// After this, the words so far of a long line are worth more than a longer wait.
 const LINE_WAIT: Duration = Duration::from_millis(800);
@@ -117,7 +118,7 @@ async fn follow(mut following: Following, place: &Place, began: Option<Instant>)
         if let Some(failure) = reply.failure {
             return Outcome::Failed(failure);
         }
-        let (offer, readiness) = match reply.text.strip_prefix(typed) {
+        let (mut offer, readiness) = match reply.text.strip_prefix(typed) {
             Some(ahead) => {
                 let is_begun = typed.len() > assumed && ahead.trim().contains('\n');
                 shape(place, block.map(|header| Block { header, is_begun }), ahead, reply.extent)
@@ -127,6 +128,7 @@ async fn follow(mut following: Following, place: &Place, began: Option<Instant>)
             }
             None => return Outcome::Useless,
         };
+        offer.confidence = confidence(&offer.text, typed.len(), &reply.scores);
 
         let now = Instant::now();
         let deadline = match readiness {

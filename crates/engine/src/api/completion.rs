@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::request::Options;
+use super::request::{MAX_TOP_LOGPROBS, Options};
 use crate::generate::{Manner, Priority, Refusal};
 use crate::prompt::{Document, Related, Segment};
 
@@ -14,6 +14,7 @@ pub(super) struct CompletionRequest {
     prompt: Prompt,
     suffix: Option<String>,
     max_tokens: Option<usize>,
+    logprobs: Option<usize>,
     middle: Option<String>,
     filename: Option<String>,
     input_extra: Option<Vec<Related>>,
@@ -35,6 +36,9 @@ enum Prompt {
 
 impl CompletionRequest {
     pub fn into_task(self) -> Result<(Document, Manner), Refusal> {
+        if self.logprobs > Some(MAX_TOP_LOGPROBS) {
+            return Err(Refusal::Invalid("`logprobs` must be from 0 to 20".to_owned()));
+        }
         let document = Document {
             prefix: match self.prompt {
                 Prompt::Whole(text) => vec![Segment::Text(text)],
@@ -47,6 +51,7 @@ impl CompletionRequest {
         };
         let manner = Manner {
             max_tokens: Some(self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)),
+            scores: self.logprobs,
             is_one_line: self.one_line == Some(true),
             priority: self.priority.unwrap_or_default(),
             ..self.options.into_manner()?

@@ -9,7 +9,7 @@ use crate::generate::{Format, Manner, Priority, Refusal, Sampling, Task};
 use crate::prompt::{Call, Message, Role, Tool};
 
 const MAX_PREDICTION_BYTES: usize = 1 << 20;
-const MAX_TOP_LOGPROBS: usize = 20;
+pub(super) const MAX_TOP_LOGPROBS: usize = 20;
 
 #[derive(Deserialize)]
 pub(super) struct ChatRequest {

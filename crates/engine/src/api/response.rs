@@ -52,7 +52,7 @@ impl Completion {
             match self.events.recv().await {
                 Some(Event::Part(Part::Text(more))) => text += &more,
                 Some(Event::Part(Part::Call(call))) => calls.push(call_json(&call)),
-                Some(Event::Scores(more)) => scores.push(scores_json(&more)),
+                Some(Event::Scores(more)) => scores.push(more),
                 Some(Event::Done(outcome)) => break outcome,
                 Some(Event::Failed(message)) => return Err(ApiError::failed(message)),
                 None => return Err(ApiError::failed("the engine crashed during the reply")),
@@ -66,7 +66,7 @@ impl Completion {
         }
         let mut choices = self.envelope.choices("message", message, Some(finish_reason));
         if !scores.is_empty() {
-            choices[0]["logprobs"] = json!({ "content": scores });
+            choices[0]["logprobs"] = self.envelope.logprobs(&scores);
         }
         let mut body = self.envelope.wrap("chat.completion", choices);
         body["usage"] = usage(&outcome);
@@ -90,7 +90,7 @@ impl Completion {
                     calls += 1;
                     vec![envelope.chunk(json!({ "tool_calls": [call] }), None)]
                 }
-                Event::Scores(scores) => vec![envelope.scores_chunk(&scores)],
+                Event::Scores(scores) => vec![envelope.scores_chunk(scores)],
                 Event::Done(outcome) => envelope.last_chunks(&outcome, calls, with_usage),
                 Event::Failed(message) => vec![ApiError::failed(message).body().to_string()],
             })
@@ -123,11 +123,25 @@ impl Envelope {
     }
 
     /// Apart from the token's text, which may be held back as the start of a stop or a call.
-    fn scores_chunk(&self, scores: &Scores) -> String {
-        let logprobs = json!({ "content": [scores_json(scores)] });
-        let choice =
-            json!({ "index": 0, "delta": {}, "logprobs": logprobs, "finish_reason": null });
-        self.wrap("chat.completion.chunk", json!([choice])).to_string()
+    fn scores_chunk(&self, scores: Scores) -> String {
+        let mut choices = self.choices("delta", json!({}), None);
+        choices[0]["logprobs"] = self.logprobs(&[scores]);
+        self.wrap("chat.completion.chunk", choices).to_string()
+    }
+
+    fn logprobs(&self, scores: &[Scores]) -> Json {
+        let each = |field: fn(&Scores) -> Json| Json::from_iter(scores.iter().map(field));
+        match self.form {
+            Form::Chat => json!({ "content": each(scores_json) }),
+            Form::Text => json!({
+                "tokens": each(|it| String::from_utf8_lossy(it.chosen.bytes).into()),
+                "token_logprobs": each(|it| it.chosen.log_probability.into()),
+                "top_logprobs": each(|it| {
+                    let best = it.best.iter();
+                    best.map(|it| (String::from_utf8_lossy(it.bytes), it.log_probability)).collect()
+                }),
+            }),
+        }
     }
 
     fn last_chunks(&self, outcome: &Outcome, calls: usize, with_usage: bool) -> Vec<String> {

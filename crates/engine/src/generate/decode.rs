@@ -83,13 +83,14 @@ fn write(
     // The guesses of the last pass that are still to be judged.
     let mut unjudged = Vec::<Guess>::new().into_iter();
     loop {
+        let begun = sampler.owed().to_vec();
         let (token, bytes) = sampler.next(slots.context(), position)?;
         // A token that the prompt already had adds nothing to the reply.
         let is_known = known.take() == Some(token);
         outcome.completion_tokens += usize::from(!(is_known && bytes.is_empty()));
         if let Some(count) = *scores {
             let logits = slots.context().get_logits_ith(position);
-            let _ = events.send(Event::Scores(Scores::new(model, logits, token, count)));
+            let _ = events.send(Event::Scores(Scores::new(model, logits, &begun, token, count)));
         }
         if sampler.is_end(token) {
             // The grammar admits a little that no parser does, such as half a surrogate pair.

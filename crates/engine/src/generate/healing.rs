@@ -6,6 +6,7 @@
 
 use llama_cpp_2::token::LlamaToken;
 
+use super::scores::log_sum;
 use crate::model::Model;
 
 /// Half-typed words seldom fall into more tokens.
@@ -85,13 +86,4 @@ impl Healing {
         }
         self.boundaries.swap_remove(best.1)
     }
-}
-
-/// The logarithm of the sum of the exponentials.
-fn log_sum(logits: impl Iterator<Item = f32> + Clone) -> f32 {
-    /// Terms this far below the highest add nothing, and most are.
-    const NEGLIGIBLE: f32 = -14.0;
-    let highest = logits.clone().fold(f32::MIN, f32::max);
-    let gaps = logits.map(|logit| logit - highest).filter(|&gap| gap > NEGLIGIBLE);
-    highest + gaps.map(f32::exp).sum::<f32>().ln()
 }

@@ -16,18 +16,39 @@ pub(crate) struct Score {
 }
 
 impl Scores {
-    pub(super) fn new(model: &'static Model, logits: &[f32], chosen: LlamaToken, n: usize) -> Self {
-        let highest = logits.iter().copied().fold(f32::MIN, f32::max);
-        let total = logits.iter().map(|logit| f64::from(logit - highest).exp()).sum::<f64>().ln();
+    /// The prompt already has the text `begun`, so only tokens that begin with it compete.
+    pub(super) fn new(
+        model: &'static Model,
+        logits: &[f32],
+        begun: &[u8],
+        chosen: LlamaToken,
+        count: usize,
+    ) -> Self {
+        let indices = |tokens: &[LlamaToken]| tokens.iter().map(|it| it.0 as usize).collect();
+        let mut rivals: Vec<usize> = match begun {
+            [] => (0..logits.len()).collect(),
+            _ => indices(model.tokens_starting_with(begun)),
+        };
+        let total = log_sum(rivals.iter().map(|&index| logits[index]));
         let score = |index: usize| Score {
-            bytes: model.piece(LlamaToken(index as i32)),
-            log_probability: logits[index] - highest - total as f32,
+            bytes: &model.piece(LlamaToken(index as i32))[begun.len()..],
+            log_probability: logits[index] - total,
         };
         let likelier = |a: &usize, b: &usize| logits[*b].total_cmp(&logits[*a]).then(a.cmp(b));
-        let mut order: Vec<_> = (0..logits.len()).collect();
-        order.select_nth_unstable_by(n, likelier);
-        order.truncate(n);
-        order.sort_by(likelier);
-        Self { chosen: score(chosen.0 as usize), best: order.into_iter().map(score).collect() }
+        if (1..rivals.len()).contains(&count) {
+            rivals.select_nth_unstable_by(count, likelier);
+        }
+        rivals.truncate(count);
+        rivals.sort_by(likelier);
+        Self { chosen: score(chosen.0 as usize), best: rivals.into_iter().map(score).collect() }
     }
+}
+
+/// The logarithm of the sum of the exponentials.
+pub(super) fn log_sum(logits: impl Iterator<Item = f32> + Clone) -> f32 {
+    /// Terms this far below the highest add nothing, and most are.
+    const NEGLIGIBLE: f32 = -14.0;
+    let highest = logits.clone().fold(f32::MIN, f32::max);
+    let gaps = logits.map(|logit| logit - highest).filter(|&gap| gap > NEGLIGIBLE);
+    highest + gaps.map(f32::exp).sum::<f32>().ln()
 }

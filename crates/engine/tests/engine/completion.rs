@@ -63,6 +63,17 @@ async fn any_text_can_be_continued_and_is_never_repeated() {
 }
 
 #[tokio::test]
+async fn a_token_that_typing_has_begun_is_scored_by_what_is_left_of_it() {
+    let engine = Engine::start().await;
+    let asking = |prompt| with(&complete(prompt, 1), json!({ "logprobs": 2 }));
+    let (whole, streamed) =
+        (asking("The zookeeper fed the"), asking("The zookeeper fed the eleph"));
+    let [open, begun] = [engine.chat(&whole).await, engine.stream(&streamed).await]
+        .map(|reply| reply.logprobs.last().unwrap().as_f64().unwrap().exp());
+    assert!(0.0 < open && open < 0.4 && 0.4 < begun && begun <= 1.0, "{open} {begun}");
+}
+
+#[tokio::test]
 async fn a_stream_holds_the_same_text_and_says_why_it_ended() {
     let engine = Engine::start().await;
     let typed = &CODE[..CODE.rfind("turn").unwrap()];

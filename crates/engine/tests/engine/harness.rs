@@ -112,6 +112,8 @@ impl Reply {
     fn add(&mut self, choice: &Value, key: &str) {
         let message = &choice[key];
         self.logprobs.extend(choice["logprobs"]["content"].as_array().cloned().unwrap_or_default());
+        let legacy = choice["logprobs"]["token_logprobs"].as_array();
+        self.logprobs.extend(legacy.cloned().unwrap_or_default());
         self.text += message["content"].as_str().or(choice["text"].as_str()).unwrap_or_default();
         self.finish += choice["finish_reason"].as_str().unwrap_or_default();
         for call in message["tool_calls"].as_array().into_iter().flatten() {

@@ -106,7 +106,8 @@ impl Service {
     fn joined(&self, stream: Streaming<Piece>) -> Result<Piece, Status> {
         let pieces = self.all(stream)?;
         let cut_short = pieces.last().is_some_and(|piece| piece.cut_short);
-        Ok(Piece { text: pieces.into_iter().map(|piece| piece.text).collect(), cut_short })
+        let scores = pieces.iter().flat_map(|piece| piece.scores.clone()).collect();
+        Ok(Piece { text: pieces.into_iter().map(|piece| piece.text).collect(), cut_short, scores })
     }
 
     fn complete(&self, request: CompleteRequest) -> Result<Piece, Status> {

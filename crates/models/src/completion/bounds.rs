@@ -50,7 +50,7 @@ impl<'a> Cutter<'a> {
         let finish = finish.or((self.seen > self.most).then_some(Finish::Length));
         if let Some(start) = self.bounds.start {
             let Some(at) = self.held.find(start) else {
-                return Written { text: String::new(), finish: finish.map(|_| Finish::Length) };
+                return Written { finish: finish.map(|_| Finish::Length), ..Written::default() };
             };
             self.held.drain(..at + start.len());
             self.bounds.start = None;
@@ -63,7 +63,7 @@ impl<'a> Cutter<'a> {
         };
         let text: String = self.held.drain(..end).collect();
         self.has_text |= !text.trim().is_empty();
-        Written { text, finish }
+        Written { text, finish, scores: Vec::new() }
     }
 
     fn line_end(&self) -> Option<usize> {

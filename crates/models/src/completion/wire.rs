@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use http::header;
 use ibeam_host::settings::Api;
 use ibeam_protocol::chat::Usage;
+use ibeam_protocol::tab::Score;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -47,13 +48,14 @@ struct ForEngine<'a> {
     input_extra: &'a [File<'a>],
     one_line: bool,
     priority: &'static str,
+    logprobs: Option<u8>,
 }
 
 impl<'a> Request<'a> {
     fn new(turn: &'a Turn, asked: &'a Completion<'a>, optional: &'a Value) -> Self {
         let priority = if asked.gives_way { "ahead" } else { "tab" };
-        let mut engine =
-            ForEngine { one_line: asked.bounds.one_line, priority, ..Default::default() };
+        let (one_line, logprobs) = (asked.bounds.one_line, asked.is_scored.then_some(0));
+        let mut engine = ForEngine { one_line, priority, logprobs, ..Default::default() };
         let (prompt, suffix) = match &asked.form {
             Form::Text { prompt, suffix } | Form::Fim { prompt, suffix } => {
                 (Prompt::Text(prompt), suffix.as_deref())
@@ -103,6 +105,9 @@ pub struct Events {
     finish: Option<Finish>,
     usage: Option<Usage>,
     has_chunks: bool,
+    bytes_written: usize,
+    /// Those that nobody has taken yet.
+    pub scores: Vec<Score>,
 }
 
 impl Events {
@@ -123,8 +128,17 @@ impl Events {
                 if has_learned {
                     *target.quirks() = quirks;
                 }
-                let (splitter, finish, usage, has_chunks) = Default::default();
-                return Ok(Self { body, splitter, finish, usage, has_chunks });
+                let (splitter, finish, usage, has_chunks, bytes_written, scores) =
+                    Default::default();
+                return Ok(Self {
+                    body,
+                    splitter,
+                    finish,
+                    usage,
+                    has_chunks,
+                    bytes_written,
+                    scores,
+                });
             }
             let text = body.text(MAX_ERROR_BYTES).await;
             let failure = Failure::of_response(head.status, &head.headers, &text);
@@ -150,7 +164,11 @@ impl Events {
                 return self.end(text);
             }
             let chunk = Chunk::read(data.as_bytes())?;
-            text.push_str(&chunk.text().unwrap_or_default());
+            let (start, more) = (self.bytes_written as u32, chunk.text().unwrap_or_default());
+            let scores = chunk.log_probabilities().into_iter().flatten();
+            self.scores.extend(scores.map(|log_probability| Score { start, log_probability }));
+            self.bytes_written += more.len();
+            text.push_str(&more);
             self.finish = chunk.finish().or(self.finish);
             self.usage = chunk.usage().or(self.usage);
             self.has_chunks |= chunk.has_results();

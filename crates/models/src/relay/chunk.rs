@@ -25,7 +25,13 @@ struct Choice<'a> {
     #[serde(borrow)]
     message: Option<Output<'a>>,
     text: Option<&'a RawValue>,
+    logprobs: Option<&'a RawValue>,
     finish_reason: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Logprobs {
+    token_logprobs: Vec<f32>,
 }
 
 /// Wherever servers put what the model writes.
@@ -95,6 +101,12 @@ impl<'a> Chunk<'a> {
     pub fn text(&self) -> Option<String> {
         let choice = self.choices().next()?;
         serde_json::from_str(choice.text.or_else(|| choice.delta.as_ref()?.content)?.get()).ok()
+    }
+
+    /// Of a completion's tokens.
+    pub fn log_probabilities(&self) -> Option<Vec<f32>> {
+        let json = self.choices().next()?.logprobs?.get();
+        serde_json::from_str::<Logprobs>(json).ok().map(|it| it.token_logprobs)
     }
 
     pub fn has_results(&self) -> bool {

@@ -24,7 +24,7 @@ fn a_reply_ends_at_a_stop_or_its_line_though_the_model_goes_on() {
         let step = pieces.iter().copied().fold(Step::new(), Step::text);
         let (service, model) = Service::scripted(vec![step.wait(&Gate::new())]);
         let piece = service.complete(CompleteRequest { one_line, ..request() }).unwrap();
-        assert_eq!(piece, Piece { text: wanted.into(), cut_short: false });
+        assert_eq!(piece, Piece { text: wanted.into(), ..Piece::default() });
         model.wait_until(|requests| requests[0].cancelled);
         assert_has(&last_body(&model)["stop"].to_string(), "<|fim_middle|>");
     }
@@ -33,7 +33,10 @@ fn a_reply_ends_at_a_stop_or_its_line_though_the_model_goes_on() {
 #[test]
 fn a_reply_says_whether_it_was_cut_short_and_may_be_empty() {
     let (service, _model) = Service::scripted(vec![say("a <").cut_by_limit(), Step::new()]);
-    assert_eq!(service.complete(request()).unwrap(), Piece { text: "a <".into(), cut_short: true });
+    assert_eq!(
+        service.complete(request()).unwrap(),
+        Piece { text: "a <".into(), cut_short: true, scores: Vec::new() }
+    );
     assert_eq!(service.complete(request()).unwrap(), Piece::default());
 }
 

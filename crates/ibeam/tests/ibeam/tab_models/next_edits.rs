@@ -71,7 +71,7 @@ fn a_chat_model_rewrites_the_region_and_an_unusable_reply_is_marked() {
     ]);
     let service = Service::start(&deployment("edits", &model, "gpt-4.1", "roles = ['next-edit']"));
     let edit = || next_edit(&service, "  a <|im_end|>\n").unwrap();
-    assert_eq!(edit(), Piece { text: "  b <|im_end|>\n".into(), cut_short: false });
+    assert_eq!(edit(), Piece { text: "  b <|im_end|>\n".into(), ..Piece::default() });
     let body = last_body(&model);
     assert_has(body["messages"][1]["content"].as_str().unwrap(), "<after>\nf(b)\n</after>");
     assert_eq!(body["prediction"]["content"], "  a <|im_end|>\n");

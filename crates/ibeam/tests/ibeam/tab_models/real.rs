@@ -21,6 +21,9 @@ fn the_engine_completes_for_tab_and_for_the_gateway() {
     assert_eq!((suffix_bytes, snippet_bytes, warms, edits), (0, 0, true, false));
     assert_eq!(service.text(CompleteRequest { max_tokens: 0, ..counting("") }), "");
     assert_eq!(service.text(counting("a5 =")), " 5");
+    let piece = service.complete(CompleteRequest { scored: true, ..counting("a5 =") }).unwrap();
+    let five = piece.scores.iter().find(|score| score.start == 1).unwrap();
+    assert!((-0.7..0.0).contains(&five.log_probability), "{piece:?}");
 
     // Too long for its window, as a prompt that was made for another deployment may be.
     let prefix = format!("{}{}\n{COUNTING}", "é 1 ".repeat(5000), " ".repeat(2200));
@@ -41,7 +44,7 @@ fn llama_server_completes_and_finds_the_prompt_in_its_cache() {
     ));
     assert_eq!(service.text(CompleteRequest { max_tokens: 0, ..counting("") }), "");
     let piece = service.complete(CompleteRequest { max_tokens: 2, ..counting("a5 =") }).unwrap();
-    assert_eq!(piece, Piece { text: " 5".into(), cut_short: true });
+    assert_eq!(piece, Piece { text: " 5".into(), cut_short: true, scores: Vec::new() });
     let page = service.metrics();
     let cached = page.lines().find(|line| line.starts_with("ibeam_deployment_cached_tokens_total"));
     let cached: f64 = cached.unwrap().rsplit(' ').next().unwrap().parse().unwrap();
