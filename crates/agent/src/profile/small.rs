@@ -7,6 +7,7 @@
 mod blocks;
 mod candidates;
 mod duties;
+mod progress;
 mod region;
 mod rewritten;
 
@@ -15,12 +16,13 @@ use std::collections::HashSet;
 use async_stream::try_stream;
 use futures::{StreamExt, stream};
 use ibeam_models::{ChatEvent, ChatRequest, Finish, Route};
-use ibeam_protocol::agent::{DutyKind, Mode, Task, record};
-use ibeam_protocol::chat::{ToolResult, Usage};
-use ibeam_protocol::tools::{INTERRUPTED, NO_SUCH_FILE, Tool, listed_hits, numbered_lines};
+use ibeam_protocol::agent::{DutyKind, Excerpt, Mode, Task, record};
+use ibeam_protocol::chat::Usage;
+use ibeam_protocol::tools::{NO_SUCH_FILE, Tool, numbered_lines};
 use serde_json::json;
 
 use self::candidates::{Candidate, candidates, is_appending};
+use self::progress::{Progress, progress};
 use super::Events;
 use crate::fenced::Fenced;
 use crate::{AgentError, Prompts};
@@ -41,8 +43,9 @@ pub(super) fn next_reply(
     history: &[record::Kind],
     read_only: bool,
 ) -> Result<Events, AgentError> {
-    let Progress { task, last_call, tried } = progress(history).ok_or(AgentError::NoTask)?;
-    let model = SmallModel { route, prompts, task: &task, tried };
+    let Progress { task, last_call, tried, written } =
+        progress(history).ok_or(AgentError::NoTask)?;
+    let model = SmallModel { route, prompts, task: &task, tried, written };
     let duty = |kind| task.duty.as_ref().filter(|duty| duty.kind() == kind);
     if let Some(duty) = duty(DutyKind::Review) {
         return model.review(&duty.diff);
@@ -76,58 +79,18 @@ pub(super) fn next_reply(
     }
 }
 
-/// Where the latest task stands.
-struct Progress<'a> {
-    task: Task,
-    last_call: Option<(Tool, &'a ToolResult)>,
-    /// The calls that have been made for it.
-    tried: Vec<Tool>,
-}
-
-fn progress(history: &[record::Kind]) -> Option<Progress<'_>> {
-    let (mut task, mut tool, mut last_call, mut tried) = (None, None, None, Vec::new());
-    for record in history {
-        match record {
-            record::Kind::Prompt(prompt) => {
-                (task, last_call, tried) = (prompt.task.clone(), None, Vec::new())
-            }
-            // It comes with no search results, so they are fetched as if indexing had been slow.
-            record::Kind::Steer(prompt) => {
-                let steer = prompt.task.clone().map(|it| Task { hits_are_partial: true, ..it });
-                (task, last_call, tried) = (steer, None, Vec::new())
-            }
-            record::Kind::Reply(reply) => {
-                tool = reply.calls().last().and_then(|call| Tool::parse(call).ok());
-            }
-            record::Kind::Result(result)
-                if !result.is_error && matches!(tool, Some(Tool::SearchCode { .. })) =>
-            {
-                let hits = listed_hits(&result.text);
-                task = task.map(|task| Task { hits, hits_are_partial: false, ..task });
-            }
-            // A call that never ran is best made again, from the start.
-            record::Kind::Result(result) => {
-                let ran = result.text != INTERRUPTED;
-                last_call = tool.clone().filter(|_| ran).map(|tool| (tool, result));
-                if ran { tried.extend(tool.clone()) } else { tried.clear() }
-            }
-            _ => {}
-        }
-    }
-    Some(Progress { task: task?, last_call, tried })
-}
-
 struct SmallModel<'a> {
     route: &'a Route,
     prompts: &'a Prompts,
     task: &'a Task,
     tried: Vec<Tool>,
+    written: Option<Excerpt>,
 }
 
 impl SmallModel<'_> {
     /// The likeliest place in each of the files that the model may pick from.
     fn offered(&self) -> Result<Vec<Candidate>, AgentError> {
-        let (mut files, mut paths) = (candidates(self.task), HashSet::new());
+        let (mut files, mut paths) = (candidates(self.task, self.written.as_ref()), HashSet::new());
         files.retain(|file| paths.len() < FILES_OFFERED && paths.insert(file.path.clone()));
         if files.is_empty() { Err(beyond("No file matches the task")) } else { Ok(files) }
     }
@@ -169,7 +132,8 @@ impl SmallModel<'_> {
         let mut request = self.request(template, variables)?;
         fenced.constrain(&mut request);
         // A region that comes back unchanged was most likely the wrong one.
-        let mut others = candidates(self.task).into_iter().map(Candidate::read);
+        let mut others =
+            candidates(self.task, self.written.as_ref()).into_iter().map(Candidate::read);
         let next =
             others.find(|read| self.tried.len() < REGIONS_TRIED && !self.tried.contains(read));
         let task = self.task.clone();

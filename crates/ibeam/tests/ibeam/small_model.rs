@@ -52,6 +52,19 @@ fn a_new_function_goes_beside_the_one_shown_in_either_of_two_named_files() {
 }
 
 #[test]
+fn a_follow_up_that_names_nothing_is_about_what_was_just_written() {
+    let written = ["pump.off()", "pump.off(2)"].map(|it| format!(" stop(pump):\n    {it}"));
+    let (sandbox, _model) =
+        small(written.iter().flat_map(|it| [choose("b.py"), say(it)]).collect());
+    let start = "def start(pump):\n    pump.on()\n";
+    sandbox.write("b.py", start);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "b.py needs a stop(pump)"]).succeeded();
+    sandbox.ibeam(&["resume", "--yes", "-m", "Allow two seconds"]).succeeded();
+    assert_eq!(sandbox.read("b.py").unwrap(), format!("{start}\ndef{}\n", written[1]));
+}
+
+#[test]
 fn a_file_that_the_task_names_can_be_created() {
     let (sandbox, _model) = small(vec![choose("bin/hi.py"), say("print('hi')")]);
     sandbox.ibeam(&["run", "--yes", "Create a script bin/hi.py that prints hi"]).succeeded();

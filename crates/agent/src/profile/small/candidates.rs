@@ -32,10 +32,11 @@ impl Candidate {
     }
 }
 
-/// The likeliest first. A file may have several.
-pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
+/// The likeliest first. A file may have several. `written` is what an earlier turn wrote.
+pub(super) fn candidates(task: &Task, written: Option<&Excerpt>) -> Vec<Candidate> {
     let instruction = &task.instruction;
-    let mut excerpts: Vec<&Excerpt> = task.hits.iter().chain(&task.open_files).collect();
+    let mut excerpts: Vec<&Excerpt> =
+        written.into_iter().chain(&task.hits).chain(&task.open_files).collect();
     let mentions = Mentions::new(instruction);
     let mut named = excerpts.clone();
     named.retain(|excerpt| mentions.names(&excerpt.path));
@@ -54,8 +55,8 @@ pub(super) fn candidates(task: &Task) -> Vec<Candidate> {
 
     let likeliest = regions(instruction, &excerpts).into_iter();
     let candidates = likeliest.map(|region| {
-        let file = excerpts.iter().find(|excerpt| excerpt.path == region.path);
-        let lines = match file.map(|excerpt| excerpt.file_lines) {
+        let file = excerpts.iter().filter(|excerpt| excerpt.path == region.path);
+        let lines = match file.map(|excerpt| excerpt.file_lines).max() {
             Some(last) if is_appending(instruction, &region.path) => {
                 (last.saturating_sub(ENDING_LINES) + 1, last)
             }

@@ -6,11 +6,14 @@
 use std::collections::BTreeSet;
 
 use ibeam_protocol::agent::Excerpt;
-use ibeam_protocol::words;
+use ibeam_protocol::words::{self, Mentions};
 
 use super::blocks::{Block, DOCSTRING, blocks, commentary, indent};
+use super::rewritten::STATEMENTS;
 
 const MAX_LINES: usize = 20;
+/// A block this short is never cut: shown part of it, a small model makes up the rest.
+const SHORT_LINES: usize = 12;
 /// When the task is about one line inside a longer block, this much is kept on either side of it.
 const LINES_AROUND: usize = 4;
 /// Each excerpt counts this much less than the one that search ranked above it.
@@ -19,8 +22,10 @@ const EACH_LATER_EXCERPT: f32 = 0.75;
 const PLAUSIBLE: f32 = 0.4;
 /// Comments repeat the words of the code that they are about, and of much else.
 const COMMENTARY: f32 = 0.3;
-/// A name such as `max_age`, spelt exactly as in the task, says more than a word does.
+/// A name that the task spells as code says more than a word does.
 const SYMBOL: f32 = 3.0;
+/// A task that names a function is more often about it than about its callers.
+const DEFINITION: f32 = 2.0;
 const FILLER: [&str; 24] = [
     "the", "and", "for", "from", "that", "this", "with", "when", "add", "make", "change", "new",
     "set", "its", "into", "instead", "should", "also", "use", "say", "says", "file", "line",
@@ -47,11 +52,21 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
     let rarity = |term: &String| {
         (in_blocks.iter().filter(|found| found.contains(term)).count().max(1) as f32).sqrt().recip()
     };
+    // A file's name says nothing of where in it to look.
+    let is_path = |token: &str| {
+        let mentions = Mentions::new(token);
+        token.contains(['/', '.']) && excerpts.iter().any(|it| mentions.names(&it.path))
+    };
+    let instruction =
+        Vec::from_iter(instruction.split_whitespace().filter(|it| !is_path(it))).join(" ");
+    let symbols = symbols(&instruction);
+    let is_symbol = |term: &str| term.strip_prefix('=').is_some_and(|name| symbols.contains(name));
     let wanted = Wanted {
-        terms: terms(instruction)
+        terms: terms(&instruction)
             .into_iter()
             .map(|term| (rarity(&term) * if is_symbol(&term) { SYMBOL } else { 1.0 }, term))
             .collect(),
+        symbols,
         commentary: if ["comment", "doc"].iter().any(|it| instruction.contains(it)) {
             1.0
         } else {
@@ -70,6 +85,7 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
 struct Wanted {
     /// Each after its worth.
     terms: Vec<(f32, String)>,
+    symbols: BTreeSet<String>,
     /// What a comment counts for, beside code.
     commentary: f32,
 }
@@ -101,7 +117,7 @@ impl Wanted {
         let opens_body = block
             .lines
             .get(opening + 1)
-            .is_some_and(|it| indent(it) > indent(block.lines[opening]));
+            .is_some_and(|it| indent(it) > indent(block.lines[opening]) || it.trim() == "{");
         let settled = if opens_body { &found[opening] } else { &nothing };
         let inner = lines
             .clone()
@@ -112,7 +128,16 @@ impl Wanted {
         let preview =
             if of_line(best, &nothing) >= of_line(opening, &nothing) { best } else { opening };
         let region = block.around(best, best == opening && opens_body, preview);
-        ((anywhere.sum::<f32>() + together + named) * block.weight, region)
+        let standing =
+            if opens_body && self.is_defined_by(block.lines[opening]) { DEFINITION } else { 1.0 };
+        ((anywhere.sum::<f32>() + together + named) * standing * block.weight, region)
+    }
+
+    fn is_defined_by(&self, opening: &str) -> bool {
+        let head = opening.split(['(', '<', ':', '=', '{']).next().unwrap_or_default();
+        let head = Vec::from_iter(words::identifiers(head));
+        head.last().is_some_and(|name| self.symbols.contains(name.trim_matches('_')))
+            && !STATEMENTS.contains(&head[0])
     }
 
     fn worth(&self, found: &BTreeSet<String>) -> f32 {
@@ -121,14 +146,17 @@ impl Wanted {
 }
 
 impl Block<'_> {
-    /// All of a definition that the task names, if it fits; else the line's paragraph.
+    /// All of a short block, or of a definition that the task names, if it fits; else the line's paragraph.
     fn around(&self, line: usize, is_definition: bool, preview: usize) -> Region {
         let end = self.lines.len() - 1;
         // Half a docstring invites the model to finish it.
         let is_filled = |&line: &usize| {
             !self.lines[line].trim().is_empty() && !self.lines[line].contains(DOCSTRING)
         };
-        let (first, last) = if is_definition && end < line + MAX_LINES {
+        let is_short = end < SHORT_LINES && !self.lines.iter().any(|it| it.contains(DOCSTRING));
+        let (first, last) = if is_short && !words::is_prose_file(self.path) {
+            (0, end)
+        } else if is_definition && end < line + MAX_LINES {
             (line, end)
         } else {
             let above = (0..line).rev().take_while(is_filled).take(LINES_AROUND).count();
@@ -148,8 +176,12 @@ impl Block<'_> {
     }
 }
 
-fn is_symbol(term: &str) -> bool {
-    term.strip_prefix('=').is_some_and(|name| words::parts(name).nth(1).is_some())
+/// The names that are spelt as code: of several words, in backticks, or called.
+fn symbols(text: &str) -> BTreeSet<String> {
+    let joined = words::identifiers(text).filter(|name| words::parts(name).nth(1).is_some());
+    let quoted = text.split('`').skip(1).step_by(2).flat_map(words::identifiers);
+    let called = words::identifiers(text).filter(|name| text.contains(&format!("{name}(")));
+    joined.chain(quoted).chain(called).map(|name| name.trim_matches('_').to_owned()).collect()
 }
 
 /// Words, whole names as they are spelt, and numbers such as `30` or `2.1.0`.
@@ -170,12 +202,33 @@ fn terms(text: &str) -> BTreeSet<String> {
 mod tests {
     use super::*;
 
+    fn likeliest(instruction: &str, text: &str) -> (u32, u32) {
+        let (path, text) = ("lib/queue.py".into(), text.into());
+        let excerpt = Excerpt { path, start_line: 1, text, ..Excerpt::default() };
+        let region = regions(instruction, &[&excerpt]).remove(0);
+        (region.start_line, region.end_line)
+    }
+
     #[test]
-    fn a_region_does_not_end_in_a_condition_without_its_body() {
+    fn a_region_ends_neither_within_a_short_block_nor_in_a_condition_without_its_body() {
         let text = "def f():\n    retry_limit = 3\n    a()\n    b()\n    if c:\n        if d:\n            e()";
-        let excerpt =
-            Excerpt { path: "a.py".into(), start_line: 1, text: text.into(), ..Excerpt::default() };
-        let region = regions("raise retry_limit to 5", &[&excerpt]).remove(0);
-        assert_eq!((region.start_line, region.end_line), (1, 4));
+        assert_eq!(likeliest("raise retry_limit to 5", text), (1, 7));
+        let long = text.to_owned() + &"\n    g()".repeat(SHORT_LINES);
+        assert_eq!(likeliest("raise retry_limit to 5", &long), (1, 4));
+    }
+
+    #[test]
+    fn a_named_function_comes_before_its_caller() {
+        let text = "def drain(jobs, worker):\n    worker.run(jobs, backoff(jobs))\n\n\
+                    def backoff(count):\n    return count";
+        for name in ["`backoff`", "backoff()"] {
+            assert_eq!(likeliest(&format!("With many jobs, {name} stalls"), text), (4, 5));
+        }
+    }
+
+    #[test]
+    fn the_files_own_name_picks_no_place_in_it() {
+        let text = "import lib.queue\nimport os\n\ndef f():\n    return 90";
+        assert_eq!(likeliest("In lib/queue.py, lower 90 to 60", text), (4, 5));
     }
 }

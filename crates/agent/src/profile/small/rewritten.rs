@@ -7,7 +7,7 @@ use ibeam_protocol::words::identifiers;
 use super::blocks::indent;
 
 #[rustfmt::skip]
-const STATEMENTS: [&str; 12] = [
+pub(super) const STATEMENTS: [&str; 12] = [
     "if", "elif", "else", "for", "while", "with", "return", "await", "assert", "raise", "throw", "yield",
 ];
 
