@@ -29,7 +29,7 @@ struct Case {
 }
 
 pub fn run() -> anyhow::Result<()> {
-    let program = crate::build::release("ibeam")?;
+    let program = crate::build::program()?;
     let mut is_met = true;
     println!("| Lines | Form | 3,000 lines | 30,000 lines | Growth | Peak heap | Growth |");
     println!("|---|---|--:|--:|--:|--:|--:|");

@@ -68,7 +68,7 @@ pub fn run() -> anyhow::Result<()> {
 /// With no settings but the model, so on ibeam's own Temporal and worker.
 pub fn with_local_model() -> anyhow::Result<()> {
     if std::env::var_os("IBEAM_BENCH_PROGRAM").is_none() {
-        build::release("ibeam-engine")?;
+        build::engine()?;
     }
     let mut user = Sandbox::new(build::program()?);
     user.configure(&format!(

@@ -26,7 +26,7 @@ struct Query {
 }
 
 pub fn run() -> anyhow::Result<()> {
-    let program = build::release("ibeam")?;
+    let program = build::program()?;
     let (unpacked, mut packages) = (tempfile::tempdir()?, Vec::new());
     for wheel in WHEELS {
         wheel.unpack_into(unpacked.path())?;

@@ -69,7 +69,7 @@ struct Bench {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> anyhow::Result<()> {
     let suite: Suite = toml::from_str(include_str!("decoding.toml"))?;
-    let (engine, peer) = (build::release("ibeam-engine")?, local_models::build_peer()?);
+    let (engine, peer) = (build::engine()?, local_models::build_peer()?);
     let weights = output_of(Command::new(&engine).args(["fetch", "--model", SMALLEST_MODEL]))?;
     let (weights, flask) = (weights.trim_end(), tempfile::tempdir()?);
     FLASK.unpack_into(flask.path())?;

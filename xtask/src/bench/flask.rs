@@ -45,8 +45,8 @@ struct Task {
 
 pub fn run() -> anyhow::Result<()> {
     let suite: Suite = toml::from_str(include_str!("flask.toml"))?;
-    build::release("ibeam-engine")?;
-    let sandbox = Sandbox::new(build::release("ibeam")?);
+    build::engine()?;
+    let sandbox = Sandbox::new(build::program()?);
     sandbox.configure(&format!(
         "[[deployment]]\nname = \"local\"\napi = \"engine\"\nmodel = \"{SMALLEST_MODEL}\""
     ));

@@ -15,7 +15,7 @@ use self::figures::{
 use self::policy::Policy;
 use self::scenario::{Mishap, Scenario};
 
-use crate::build::release;
+use crate::build;
 
 const SEEDS: u64 = 10;
 
@@ -23,7 +23,7 @@ pub fn run() -> anyhow::Result<()> {
     let mut table = Table { seeds: SEEDS, misses: Vec::new() };
     simulate(&Scenario::STANDARD, &mut table)?;
     println!("A real llama-server:");
-    let (engine, runtime) = (release("ibeam-engine")?, tokio::runtime::Runtime::new()?);
+    let (engine, runtime) = (build::engine()?, tokio::runtime::Runtime::new()?);
     for slots in [1, 2, 4] {
         let limit = runtime.block_on(llama::learned_limit(&engine, slots))?;
         let error = limit.map_or(f64::INFINITY, |limit| u64::from(limit).abs_diff(slots) as f64);

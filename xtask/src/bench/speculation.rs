@@ -27,7 +27,7 @@ impl Timing {
 }
 
 pub fn run() -> anyhow::Result<()> {
-    let program = crate::build::release("ibeam")?;
+    let program = crate::build::program()?;
     println!(
         "| Round trip | `speculate` | To last token | Model's own time | Ratio | Worst of {RUNS} |"
     );

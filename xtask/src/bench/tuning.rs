@@ -17,7 +17,9 @@ use ibeam_testkit::{Outcome, Sandbox};
 use serde_json::Value;
 
 use self::edits::{Edit, edits};
-use self::measures::{as_served, coached, evaluate, exact_merges, pass_rate, share, valid_calls};
+use self::measures::{
+    SAMPLES, as_served, coached, evaluate, exact_merges, invalid_calls, pass_rate, share,
+};
 use super::local_models::Server;
 use super::{TINIEST_MODEL, setting};
 use crate::build;
@@ -69,16 +71,19 @@ pub fn run() -> anyhow::Result<()> {
 
     let (calls, shown) = (of_kind(&tests, "tool_call"), of_kind(&lessons, "tool_call"));
     let (untuned, tuned) = tokio::runtime::Runtime::new()?.block_on(async {
-        let (server, mut best) = (Server::engine(&engine, TINIEST_MODEL, &[]).await?, (0, 0));
+        let (server, mut fewest) = (Server::engine(&engine, TINIEST_MODEL, &[]).await?, usize::MAX);
         for count in [2, 4] {
-            best =
-                best.max(valid_calls(&server, &calls, &|it| coached(it, &shown[..count])).await?);
+            let invalid =
+                invalid_calls(&server, &calls, &|it| coached(it, &shown[..count])).await?;
+            fewest = fewest.min(invalid.len());
         }
         let weights = after.home().join("models/tuned.gguf");
         let server = Server::engine(&engine, &weights.to_string_lossy(), &[]).await?;
-        anyhow::Ok((best, valid_calls(&server, &calls, &as_served).await?))
+        anyhow::Ok((fewest, invalid_calls(&server, &calls, &as_served).await?))
     })?;
-    println!("| Valid calls | {} | {} |", share(untuned.0, untuned.1), share(tuned.0, tuned.1));
+    tuned.iter().for_each(|reply| eprintln!("Not valid: {reply:?}"));
+    let (all, valid) = (calls.len() * SAMPLES, calls.len() * SAMPLES - tuned.len());
+    println!("| Valid calls | {} | {} |", share(all - untuned, all), share(valid, all));
 
     let sketches = Vec::from_iter(of_kind(&tests, "apply").into_iter().filter_map(|example| {
         let edit = tasks.iter().find(|it| example["source"]["path"] == *it.path)?;
@@ -113,7 +118,7 @@ pub fn run() -> anyhow::Result<()> {
     println!("| The one-line tasks of evals/ | {} |", natural.join(" | "));
 
     let gain = new["pass_rate"].as_f64().zip(old["pass_rate"].as_f64()).map(|(new, old)| new - old);
-    ensure!(tuned.0 as f64 >= LEAST_VALID * tuned.1 as f64, "too few calls are valid");
+    ensure!(valid as f64 >= LEAST_VALID * all as f64, "too few calls are valid");
     ensure!(gain >= Some(LEAST_GAIN), "tuning gained under 20 points");
     Ok(())
 }

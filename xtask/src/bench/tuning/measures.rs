@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::bench::local_models::Server;
 
-const SAMPLES: usize = 3;
+pub const SAMPLES: usize = 3;
 const TEMPERATURE: f64 = 0.3;
 
 /// Makes a request of an example's.
@@ -20,13 +20,13 @@ pub fn share(right: usize, all: usize) -> String {
     format!("{:.0}% ({right} of {all})", 100.0 * right as f64 / all as f64)
 }
 
-/// How many replies, and of how many, open with a call that ibeam would run. No grammar helps.
-pub async fn valid_calls(
+/// The replies that don't open with a call that ibeam would run. No grammar helps.
+pub async fn invalid_calls(
     engine: &Server,
     examples: &[&Value],
     prompt: Prompt<'_>,
-) -> anyhow::Result<(usize, usize)> {
-    let mut valid = 0;
+) -> anyhow::Result<Vec<String>> {
+    let mut invalid = Vec::new();
     for (example, seed) in examples.iter().flat_map(|it| (0..SAMPLES).map(move |seed| (it, seed))) {
         let mut request = prompt(example);
         request["tool_choice"] = "none".into();
@@ -34,9 +34,9 @@ pub async fn valid_calls(
         request["max_tokens"] = 300.into();
         let reply = engine.post("v1/chat/completions", &request).await?;
         let text = reply["choices"][0]["message"]["content"].as_str().unwrap_or_default();
-        valid += usize::from(first_call(text).is_some());
+        invalid.extend(first_call(text).is_none().then(|| text.to_owned()));
     }
-    Ok((valid, examples.len() * SAMPLES))
+    Ok(invalid)
 }
 
 fn first_call(text: &str) -> Option<Tool> {
