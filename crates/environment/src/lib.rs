@@ -224,7 +224,7 @@ impl<'a> Build<'a> {
         let mut turn = None;
         loop {
             if let Some(entry) = cache.find(&key, &self.project) {
-                (self.tell)("Using what an earlier run installed");
+                (self.tell)("Using what was installed earlier");
                 return Ok((Some(entry), true));
             } else if turn.is_some() {
                 let draft = install::run(self)?;

@@ -165,7 +165,7 @@ pub enum Command {
     Key(KeyCommand),
     /// Copy the built-in prompt templates to where they can be edited
     Prompts,
-    /// Show what is running, and which model would be used
+    /// Show what is running, and the model that a running server would use
     Status,
     /// Show each deployment's load, speed and spending, or import a model
     Models(ModelsOptions),

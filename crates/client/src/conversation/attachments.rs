@@ -51,7 +51,9 @@ impl Session {
         );
         let (policy, mut attached) = (self.project.workspace.policy(), Attached::default());
         for path in &instruction.open_files {
-            attached.files.push(self.excerpt(&policy, path, None, None)?);
+            let file = self.excerpt(&policy, path, None, None);
+            let refusal = |error| anyhow::anyhow!("{}; name another file, or none", reason(&error));
+            attached.files.push(file.map_err(refusal)?);
         }
         attached.images = self.images(&instruction.images)?;
         for attachment in &instruction.attachments {
@@ -72,15 +74,11 @@ impl Session {
                 }
             };
             let Err(error) = added else { continue };
-            let reason = match error.downcast_ref() {
-                // Its name is in the message, and the model can look inside.
-                Some(Withheld::Folder { .. }) => continue,
-                Some(Withheld::Hidden { path, reason }) => format!("{path} is withheld: {reason}"),
-                Some(Withheld::Outside { path }) => format!("{path} is outside the workspace"),
-                Some(Withheld::Missing { path }) => format!("{path} does not exist"),
-                _ => format!("{error:#}"),
-            };
-            self.frontend.show(Event::Notice(&format!("Not sent to the model: {reason}.")));
+            // A folder's name is in the message, and the model can look inside.
+            if !matches!(error.downcast_ref(), Some(Withheld::Folder { .. })) {
+                let notice = format!("Not sent to the model: {}.", reason(&error));
+                self.frontend.show(Event::Notice(&notice));
+            }
         }
         images::ensure_few(attached.images.len())?;
         let named = Vec::from_iter(attached.files.iter().map(|file| file.path.clone()));
@@ -116,6 +114,22 @@ impl Session {
             }
         };
         Ok(beginning_of(file.path().to_owned(), &text, start.max(1), file_lines))
+    }
+}
+
+/// Without the advice that is meant for a model.
+fn reason(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(Withheld::Hidden { path, reason }) => format!("{path} is withheld: {reason}"),
+        Some(Withheld::Outside { path }) => format!("{path} is outside the workspace"),
+        Some(Withheld::Missing { path }) => format!("{path} does not exist"),
+        Some(Withheld::Folder { path } | Withheld::NotAFile { path }) => {
+            format!("{path} is not a regular file")
+        }
+        Some(Withheld::Binary { path }) => format!("{path} is binary"),
+        Some(Withheld::TooLarge { path }) => format!("{path} is over 16 MiB"),
+        Some(Withheld::Unreadable { path, cause }) => format!("{path} can't be opened: {cause}"),
+        _ => format!("{error:#}"),
     }
 }
 

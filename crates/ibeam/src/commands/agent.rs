@@ -195,7 +195,11 @@ impl Invocation {
     /// An image is named from the folder that ibeam was started in, since it may be anywhere.
     fn instruction(&self, text: String, options: &RunOptions) -> anyhow::Result<Instruction> {
         let images = options.image.iter().map(|path| std::path::absolute(self.folder.join(path)));
-        let (images, open_files) = (images.collect::<Result<_, _>>()?, options.open.clone());
+        let images = images.collect::<Result<_, _>>()?;
+        let mut open_files = options.open.clone();
+        for path in open_files.iter_mut().filter(|path| self.folder.join(path).exists()) {
+            *path = std::path::absolute(self.spelt(path.as_ref())?)?.to_string_lossy().into();
+        }
         let mode = if options.plan { Mode::Plan } else { Mode::Agent };
         Ok(Instruction { text, open_files, images, mode, ..Instruction::default() })
     }

@@ -116,7 +116,7 @@ impl Invocation {
     pub(super) fn mention_missing_in(&self, vectors: u64, command: &str) {
         if vectors > 0 {
             self.terminal.remark(&format!(
-                "Searched by words alone, for want of vectors: {}. `ibeam {command} --wait` embeds what is missing.",
+                "Searchable by words alone, for want of vectors: {}. `ibeam {command} --wait` embeds what is missing.",
                 count(vectors, "chunk")
             ));
         }

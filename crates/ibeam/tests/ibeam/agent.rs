@@ -169,3 +169,18 @@ fn a_resumed_request_never_ends_with_the_models_own_words() {
     sandbox.ibeam(&["resume", "-m", "more", "--open", "absent"]).failed_with("does not exist");
     sandbox.ibeam(&["resume"]).failed_with("came to its end");
 }
+
+#[test]
+fn an_open_file_may_be_named_from_the_current_folder_and_a_refusal_speaks_to_the_user() {
+    let (sandbox, model) = scripted(vec![say("Yes.")]);
+    sandbox.write("lib/only.txt", "gooseberry\n");
+    sandbox.write(".env", "A=1\n");
+    sandbox.ibeam(&["-C", "lib", "ask", "--open", "only.txt", "well?"]).succeeded();
+    let sent = json!(messages(&model, 0)).to_string();
+    assert!(sent.contains("gooseberry") && !sent.contains(sandbox.workspace().to_str().unwrap()));
+    for path in [".env", "absent", "lib"] {
+        sandbox
+            .ibeam(&["ask", "--open", path, "well?"])
+            .failed_with("; name another file, or none");
+    }
+}

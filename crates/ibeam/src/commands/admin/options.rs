@@ -81,7 +81,7 @@ pub enum AdminCommand {
         #[arg(long, value_name = "NAME")]
         user: Option<String>,
         /// Such as 2026-12-31T09:00:00Z
-        #[arg(long, value_name = "TIME")]
+        #[arg(long, value_name = "TIME", value_parser = moment)]
         before: Option<jiff::Timestamp>,
         #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
         limit: u32,
@@ -181,4 +181,8 @@ fn seconds(text: &str) -> Result<u32, &'static str> {
         |(unit, seconds)| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(seconds);
     let seconds = units.into_iter().find_map(in_unit).filter(|seconds| *seconds > 0);
     seconds.ok_or("give a whole number above 0 and a unit, such as 90d, 12h, 30m or 45s")
+}
+
+fn moment(text: &str) -> Result<jiff::Timestamp, &'static str> {
+    text.parse().or(Err("give a date, a time and a zone, such as 2026-12-31T09:00:00Z"))
 }
