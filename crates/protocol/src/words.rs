@@ -84,30 +84,39 @@ fn first_word_len(text: &str) -> usize {
 }
 
 /// The tokens of a sentence that may name files, such as `src/app.py`, `README` or `Makefile`.
-pub struct Mentions(Vec<String>);
+pub struct Mentions {
+    text: String,
+    tokens: Vec<String>,
+}
+
+fn is_separator(character: char) -> bool {
+    character.is_whitespace() || "`'\"(),:;?!@".contains(character)
+}
 
 impl Mentions {
     pub fn new(text: &str) -> Self {
         let tokens = text
-            .split(|character: char| {
-                character.is_whitespace() || "`'\"(),:;?!@".contains(character)
-            })
+            .split(is_separator)
             .map(|token| token.trim_end_matches('.'))
             .filter(|token| !token.is_empty());
-        Self(tokens.map(str::to_owned).collect())
+        Self { text: text.to_owned(), tokens: tokens.map(str::to_owned).collect() }
     }
 
     pub fn names(&self, path: &str) -> bool {
         let stem = file_stem(path);
         let is_shouted = stem.len() > 3 && !stem.contains(char::is_lowercase);
-        self.0.iter().any(|token| {
-            // In a sentence, `configure` and `security` are words, whatever files there are.
-            let is_word = self.0.len() > 1 && token.chars().all(char::is_lowercase);
-            let above = path.strip_suffix(token.trim_start_matches("./")).filter(|_| !is_word);
-            above.is_some_and(|above| above.is_empty() || above.ends_with('/'))
-                || (is_shouted && token == stem)
-                || (ONLY_FILES.contains(&stem) && token.eq_ignore_ascii_case(stem))
-        })
+        // No token holds `my notes/a.md`.
+        let endings = path.match_indices('/').map(|(at, _)| &path[at + 1..]).chain([path]);
+        let mut odd = endings.filter(|ending| ending.contains(is_separator));
+        odd.any(|ending| self.text.contains(ending))
+            || self.tokens.iter().any(|token| {
+                // In a sentence, `configure` and `security` are words, whatever files there are.
+                let is_word = self.tokens.len() > 1 && token.chars().all(char::is_lowercase);
+                let above = path.strip_suffix(token.trim_start_matches("./")).filter(|_| !is_word);
+                above.is_some_and(|above| above.is_empty() || above.ends_with('/'))
+                    || (is_shouted && token == stem)
+                    || (ONLY_FILES.contains(&stem) && token.eq_ignore_ascii_case(stem))
+            })
     }
 }
 

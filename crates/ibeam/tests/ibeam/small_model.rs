@@ -65,6 +65,16 @@ fn a_follow_up_that_names_nothing_is_about_what_was_just_written() {
 }
 
 #[test]
+fn a_named_file_is_the_only_one_offered_though_its_name_has_spaces() {
+    let (sandbox, model) = small(vec![choose("my lib/a (2).py"), say(" = 2")]);
+    sandbox.write("my lib/a (2).py", "LIMIT = 1\n");
+    sandbox.write("main.py", "LIMIT = load('my lib/a (2).py').LIMIT\n");
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "Raise LIMIT in a (2).py to 2"]).succeeded();
+    assert!(!json!(messages(&model, 0)).to_string().contains("main.py"));
+}
+
+#[test]
 fn a_file_that_the_task_names_can_be_created() {
     let (sandbox, _model) = small(vec![choose("bin/hi.py"), say("print('hi')")]);
     sandbox.ibeam(&["run", "--yes", "Create a script bin/hi.py that prints hi"]).succeeded();

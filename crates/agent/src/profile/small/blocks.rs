@@ -40,9 +40,10 @@ pub(super) fn indent(line: &str) -> usize {
 }
 
 /// Splits where a blank line is followed by one that is no more indented than the block's first,
-/// so a definition stays whole. So does a code fence, and a lone line stays with what follows.
+/// so a definition stays whole. So does a code fence, and a heading stays with what follows.
 pub(super) fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
-    let is_aside = words::is_prose_file(&excerpt.path) || words::is_side_file(&excerpt.path);
+    let is_prose = words::is_prose_file(&excerpt.path);
+    let is_aside = is_prose || words::is_side_file(&excerpt.path);
     let weight = if is_aside { weight * ASIDE } else { weight };
     let mut starts_in_docstring = begins_in_docstring(&excerpt.text);
     let (mut blocks, mut blanks, mut in_fence) = (Vec::<Block>::new(), Vec::new(), false);
@@ -55,7 +56,7 @@ pub(super) fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
             Some(Block { lines, .. })
                 if blanks.is_empty()
                     || in_fence
-                    || lines.len() == 1
+                    || (is_prose && lines.len() == 1)
                     || indent(line) > indent(lines[0]) =>
             {
                 lines.extend(blanks.iter().copied().chain([line]));

@@ -227,6 +227,12 @@ mod tests {
     }
 
     #[test]
+    fn a_lone_line_is_no_part_of_the_function_after_it() {
+        let text = "import time\n\ndef backoff(count):\n    return count";
+        assert_eq!(likeliest("Double `backoff`", text), (3, 4));
+    }
+
+    #[test]
     fn the_files_own_name_picks_no_place_in_it() {
         let text = "import lib.queue\nimport os\n\ndef f():\n    return 90";
         assert_eq!(likeliest("In lib/queue.py, lower 90 to 60", text), (4, 5));
