@@ -32,19 +32,3 @@ impl Drop for Locked {
         let _ = self.0.unlock();
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn it_ends_while_a_child_still_has_the_file_open() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let take = || Locked::if_free(file.reopen().unwrap());
-        let held = take().unwrap();
-        let _childs_copy = held.try_clone().unwrap();
-        assert!(matches!(take(), Err(TryLockError::WouldBlock)));
-        drop(held);
-        assert!(take().is_ok());
-    }
-}

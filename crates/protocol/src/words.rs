@@ -89,7 +89,7 @@ pub struct Mentions {
     tokens: Vec<String>,
 }
 
-fn is_separator(character: char) -> bool {
+pub fn is_separator(character: char) -> bool {
     character.is_whitespace() || "`'\"(),:;?!@".contains(character)
 }
 
@@ -108,7 +108,8 @@ impl Mentions {
         // No token holds `my notes/a.md`.
         let endings = path.match_indices('/').map(|(at, _)| &path[at + 1..]).chain([path]);
         let mut odd = endings.filter(|ending| ending.contains(is_separator));
-        odd.any(|ending| self.text.contains(ending))
+        let begins = |at| at == 0 || self.text[..at].ends_with(|it| is_separator(it) || it == '/');
+        odd.any(|ending| self.text.match_indices(ending).any(|(at, _)| begins(at)))
             || self.tokens.iter().any(|token| {
                 // In a sentence, `configure` and `security` are words, whatever files there are.
                 let is_word = self.tokens.len() > 1 && token.chars().all(char::is_lowercase);

@@ -52,7 +52,10 @@ impl Session {
         let (policy, mut attached) = (self.project.workspace.policy(), Attached::default());
         for path in &instruction.open_files {
             let file = self.excerpt(&policy, path, None, None);
-            let refusal = |error| anyhow::anyhow!("{}; name another file, or none", reason(&error));
+            let refusal = |error: anyhow::Error| match error.is::<Withheld>() {
+                true => anyhow::anyhow!("{}; name another file, or none", reason(&error)),
+                false => error,
+            };
             attached.files.push(file.map_err(refusal)?);
         }
         attached.images = self.images(&instruction.images)?;

@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod hub;
+mod lock;
 mod priority;
 mod trickle;

@@ -65,6 +65,17 @@ fn a_follow_up_that_names_nothing_is_about_what_was_just_written() {
 }
 
 #[test]
+fn a_file_that_was_made_and_undone_is_not_made_again_by_a_follow_up() {
+    let (sandbox, model) = small(vec![choose("hi.py"), say("print('hi')")]);
+    sandbox.ibeam(&["index"]).succeeded();
+    sandbox.ibeam(&["run", "--yes", "Create hi.py"]).succeeded();
+    sandbox.ibeam(&["undo"]).succeeded();
+    sandbox.ibeam(&["resume", "--yes", "-m", "Louder"]);
+    assert!(model.requests()[2..].iter().all(|it| !it.body.to_string().contains("hi.py")));
+    assert_eq!(sandbox.read("hi.py"), None);
+}
+
+#[test]
 fn a_named_file_is_the_only_one_offered_though_its_name_has_spaces() {
     let (sandbox, model) = small(vec![choose("my lib/a (2).py"), say(" = 2")]);
     sandbox.write("my lib/a (2).py", "LIMIT = 1\n");

@@ -39,15 +39,23 @@ pub(super) fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
+pub(super) fn opens_body(line: &str, next: &str) -> bool {
+    indent(next) > indent(line) || next.trim() == "{"
+}
+
 /// Splits where a blank line is followed by one that is no more indented than the block's first,
-/// so a definition stays whole. So does a code fence, and a heading stays with what follows.
+/// so a definition stays whole. So does a code fence, and a lone line, which may stand twice in a
+/// file, stays with what follows unless that has a body.
 pub(super) fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
     let is_prose = words::is_prose_file(&excerpt.path);
     let is_aside = is_prose || words::is_side_file(&excerpt.path);
     let weight = if is_aside { weight * ASIDE } else { weight };
     let mut starts_in_docstring = begins_in_docstring(&excerpt.text);
     let (mut blocks, mut blanks, mut in_fence) = (Vec::<Block>::new(), Vec::new(), false);
-    for (line, number) in excerpt.text.lines().zip(excerpt.start_line..u32::MAX) {
+    let followers = excerpt.text.lines().skip(1).chain([""]);
+    for ((line, next), number) in
+        excerpt.text.lines().zip(followers).zip(excerpt.start_line..u32::MAX)
+    {
         if line.trim().is_empty() {
             blanks.push(line);
             continue;
@@ -56,7 +64,7 @@ pub(super) fn blocks(excerpt: &Excerpt, weight: f32) -> Vec<Block<'_>> {
             Some(Block { lines, .. })
                 if blanks.is_empty()
                     || in_fence
-                    || (is_prose && lines.len() == 1)
+                    || (lines.len() == 1 && (is_prose || !opens_body(line, next)))
                     || indent(line) > indent(lines[0]) =>
             {
                 lines.extend(blanks.iter().copied().chain([line]));

@@ -35,6 +35,8 @@ impl Candidate {
 /// The likeliest first. A file may have several. `written` is what an earlier turn wrote.
 pub(super) fn candidates(task: &Task, written: Option<&Excerpt>) -> Vec<Candidate> {
     let instruction = &task.instruction;
+    // It doesn't say where the file ends.
+    let written = written.filter(|it| !is_appending(instruction, &it.path));
     let mut excerpts: Vec<&Excerpt> =
         written.into_iter().chain(&task.hits).chain(&task.open_files).collect();
     let mentions = Mentions::new(instruction);
@@ -55,14 +57,15 @@ pub(super) fn candidates(task: &Task, written: Option<&Excerpt>) -> Vec<Candidat
 
     let likeliest = regions(instruction, &excerpts).into_iter();
     let candidates = likeliest.map(|region| {
-        let file = excerpts.iter().filter(|excerpt| excerpt.path == region.path);
-        let lines = match file.map(|excerpt| excerpt.file_lines).max() {
+        let file = task.hits.iter().chain(&task.open_files).find(|it| it.path == region.path);
+        let lines = match file.map(|excerpt| excerpt.file_lines) {
             Some(last) if is_appending(instruction, &region.path) => {
                 (last.saturating_sub(ENDING_LINES) + 1, last)
             }
             _ => (region.start_line, region.end_line),
         };
-        let line = &region.best_line;
+        // A file that only an earlier turn showed may have been hidden since.
+        let line = file.map_or("(just changed)", |_| &region.best_line);
         let preview = line[..line.floor_char_boundary(PREVIEW_BYTES)].to_owned();
         Candidate { path: region.path, preview, lines: Some(lines) }
     });

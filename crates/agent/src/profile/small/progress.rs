@@ -44,6 +44,8 @@ pub(super) fn progress(history: &[record::Kind]) -> Option<Progress<'_>> {
                 last_call = tool.clone().filter(|_| ran).map(|tool| (tool, result));
                 if ran { tried.extend(tool.clone()) } else { tried.clear() }
             }
+            // It may tell of an undo, or of a rejected change.
+            record::Kind::Note(_) => written = None,
             _ => {}
         }
     }
@@ -62,7 +64,6 @@ fn written_by(call: &Tool, read: Option<&Tool>) -> Option<Excerpt> {
         }
         _ => return None,
     };
-    let file_lines = start_line + text.lines().count().saturating_sub(1) as u32;
     let (path, text) = (path.clone(), text.to_owned());
-    Some(Excerpt { path, start_line, text, file_lines, ..Excerpt::default() })
+    Some(Excerpt { path, start_line, text, ..Excerpt::default() })
 }

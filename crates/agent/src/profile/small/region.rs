@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use ibeam_protocol::agent::Excerpt;
-use ibeam_protocol::words::{self, Mentions};
+use ibeam_protocol::words::{self, Mentions, is_separator};
 
-use super::blocks::{Block, DOCSTRING, blocks, commentary, indent};
+use super::blocks::{Block, DOCSTRING, blocks, commentary, indent, opens_body};
 use super::rewritten::STATEMENTS;
 
 const MAX_LINES: usize = 20;
-/// A block this short is never cut: shown part of it, a small model makes up the rest.
+/// Code this short is not cut: shown part of it, a small model makes up the rest.
 const SHORT_LINES: usize = 12;
 /// When the task is about one line inside a longer block, this much is kept on either side of it.
 const LINES_AROUND: usize = 4;
@@ -57,8 +57,10 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
         let mentions = Mentions::new(token);
         token.contains(['/', '.']) && excerpts.iter().any(|it| mentions.names(&it.path))
     };
-    let instruction =
-        Vec::from_iter(instruction.split_whitespace().filter(|it| !is_path(it))).join(" ");
+    let instruction = String::from_iter(instruction.split_inclusive(is_separator).map(|piece| {
+        let token = piece.trim_end_matches(is_separator);
+        if is_path(token) { &piece[token.len()..] } else { piece }
+    }));
     let symbols = symbols(&instruction);
     let is_symbol = |term: &str| term.strip_prefix('=').is_some_and(|name| symbols.contains(name));
     let wanted = Wanted {
@@ -114,10 +116,8 @@ impl Wanted {
         let named = self.worth(&terms(words::file_stem(block.path))) + of_line(opening, &nothing);
 
         // "In f, use x" is about the line with x, of the block that f opens.
-        let opens_body = block
-            .lines
-            .get(opening + 1)
-            .is_some_and(|it| indent(it) > indent(block.lines[opening]) || it.trim() == "{");
+        let opens_body =
+            block.lines.get(opening + 1).is_some_and(|next| opens_body(block.lines[opening], next));
         let settled = if opens_body { &found[opening] } else { &nothing };
         let inner = lines
             .clone()
@@ -180,7 +180,10 @@ impl Block<'_> {
 fn symbols(text: &str) -> BTreeSet<String> {
     let joined = words::identifiers(text).filter(|name| words::parts(name).nth(1).is_some());
     let quoted = text.split('`').skip(1).step_by(2).flat_map(words::identifiers);
-    let called = words::identifiers(text).filter(|name| text.contains(&format!("{name}(")));
+    let called = text.split_inclusive('(').filter_map(|piece| {
+        let before = piece.strip_suffix('(')?;
+        words::identifiers(before).last().filter(|name| before.ends_with(name))
+    });
     joined.chain(quoted).chain(called).map(|name| name.trim_matches('_').to_owned()).collect()
 }
 
@@ -230,11 +233,14 @@ mod tests {
     fn a_lone_line_is_no_part_of_the_function_after_it() {
         let text = "import time\n\ndef backoff(count):\n    return count";
         assert_eq!(likeliest("Double `backoff`", text), (3, 4));
+        assert_eq!(likeliest("Double LIMIT", "LIMIT = 10\n\nMAX_LIMIT = 100"), (1, 3));
     }
 
     #[test]
     fn the_files_own_name_picks_no_place_in_it() {
         let text = "import lib.queue\nimport os\n\ndef f():\n    return 90";
         assert_eq!(likeliest("In lib/queue.py, lower 90 to 60", text), (4, 5));
+        let text = "def put_job():\n    pass\n\ndef take_job():\n    pass";
+        assert_eq!(likeliest("Fix lib/queue.py:take_job", text), (4, 5));
     }
 }
