@@ -153,7 +153,7 @@ struct Writer<'a> {
 }
 
 enum Source {
-    Text(wire::Events),
+    Text(Box<wire::Events>),
     Chat(Box<Reply>),
 }
 
@@ -184,7 +184,7 @@ impl<'a> Writer<'a> {
             turn.note_limits(&reply.headers);
             Source::Chat(Box::new(reply))
         } else {
-            Source::Text(wire::Events::open(turn, &completion).await?)
+            Source::Text(Box::new(wire::Events::open(turn, &completion).await?))
         };
         Ok(Self { source, cutter, end: None })
     }
