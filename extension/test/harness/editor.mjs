@@ -90,10 +90,12 @@ class Editor {
     });
   }
 
-  /** Opens a window on `{ folder }` or `{ workspace }`. */
+  /** Opens a window on `{ folder }` or `{ workspace }`. It tries again, since code-server now and then starts with no folder. */
   async visit(query) {
-    await this.page.goto(`${this.codeServer.url}?${new URLSearchParams(query)}`);
-    await this.page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
+    await eventually(async () => {
+      await this.page.goto(`${this.codeServer.url}?${new URLSearchParams(query)}`);
+      await this.page.locator(".explorer-folders-view .monaco-list-row").first().waitFor({ timeout: patience / 3 });
+    });
   }
 
   async screenshot(name) {

@@ -30,7 +30,12 @@ async fn a_reply_is_the_same_with_a_good_a_partly_wrong_or_a_useless_prediction(
         engine.stream(&predicting(&request, &format!("{start} zebra crossing{rest}"))).await;
     assert_eq!(partly.text, plain.text);
     assert!(guesses(&partly, "accepted") * 10 >= tokens * 3, "{}", partly.usage);
-    assert!(guesses(&partly, "rejected") > 0);
+
+    // Wrong after several long matches, since a busy machine finds only those worth guessing from.
+    let pieces = plain.text.as_bytes().chunks(30).map(String::from_utf8_lossy);
+    let often = engine.chat(&predicting(&request, &Vec::from_iter(pieces).join(" zebra"))).await;
+    assert_eq!(often.text, plain.text);
+    assert!(guesses(&often, "rejected") > 0, "{}", often.usage);
 
     let useless = engine.chat(&predicting(&request, "fn main() { é(); }\n")).await;
     assert_eq!((useless.text, useless.finish), (plain.text, plain.finish));
