@@ -67,9 +67,7 @@ pub fn run() -> anyhow::Result<()> {
 
 /// With no settings but the model, so on ibeam's own Temporal and worker.
 pub fn with_local_model() -> anyhow::Result<()> {
-    if std::env::var_os("IBEAM_BENCH_PROGRAM").is_none() {
-        build::engine()?;
-    }
+    build::engine()?;
     let mut user = Sandbox::new(build::program()?);
     user.configure(&format!(
         "[[deployment]]\nname = \"local\"\napi = \"engine\"\nmodel = \"{SMALLEST_MODEL}\""

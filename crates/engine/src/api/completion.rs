@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::request::{MAX_TOP_LOGPROBS, Options};
+use super::request::{MAX_TOP_LOGPROBS, Options, require};
 use crate::generate::{Manner, Priority, Refusal};
 use crate::prompt::{Document, Related, Segment};
 
@@ -36,9 +36,7 @@ enum Prompt {
 
 impl CompletionRequest {
     pub fn into_task(self) -> Result<(Document, Manner), Refusal> {
-        if self.logprobs > Some(MAX_TOP_LOGPROBS) {
-            return Err(Refusal::Invalid("`logprobs` must be from 0 to 20".to_owned()));
-        }
+        require(self.logprobs <= Some(MAX_TOP_LOGPROBS), "`logprobs` must be from 0 to 20")?;
         let document = Document {
             prefix: match self.prompt {
                 Prompt::Whole(text) => vec![Segment::Text(text)],

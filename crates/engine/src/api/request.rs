@@ -231,6 +231,6 @@ impl From<WireMessage> for Message {
     }
 }
 
-fn require(condition: bool, otherwise: &str) -> Result<(), Refusal> {
+pub(super) fn require(condition: bool, otherwise: &str) -> Result<(), Refusal> {
     if condition { Ok(()) } else { Err(Refusal::Invalid(otherwise.to_owned())) }
 }

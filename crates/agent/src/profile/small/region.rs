@@ -54,8 +54,8 @@ pub(super) fn regions(instruction: &str, excerpts: &[&Excerpt]) -> Vec<Region> {
     };
     // A file's name says nothing of where in it to look.
     let is_path = |token: &str| {
-        let mentions = Mentions::new(token);
-        token.contains(['/', '.']) && excerpts.iter().any(|it| mentions.names(&it.path))
+        let mentions = token.contains(['/', '.']).then(|| Mentions::new(token));
+        mentions.is_some_and(|mentions| excerpts.iter().any(|it| mentions.names(&it.path)))
     };
     let instruction = String::from_iter(instruction.split_inclusive(is_separator).map(|piece| {
         let token = piece.trim_end_matches(is_separator);
