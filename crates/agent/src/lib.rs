@@ -54,8 +54,10 @@ pub enum AgentError {
     #[error("the run reached its limit of {0} model calls; raise `max_steps` under [agent]")]
     TooManySteps(u32),
     #[error(
-        "the run has cost ${spent:.2}, which reaches its limit of ${limit:.2}; raise `max_dollars` \
-         under [agent], or resume it to spend as much again"
+        "the run has cost {}, which reaches its limit of {}; raise `max_dollars` \
+         under [agent], or resume it to spend as much again",
+        ibeam_protocol::money::dollars(*spent),
+        ibeam_protocol::money::dollars(*limit)
     )]
     TooCostly { spent: f64, limit: f64 },
     #[error("the sub-agent had no answer after {0} steps; give it a narrower task")]

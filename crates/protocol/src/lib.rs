@@ -5,6 +5,7 @@
 mod id;
 pub mod keys;
 mod messages;
+pub mod money;
 pub mod seal;
 mod timing;
 pub mod tools;

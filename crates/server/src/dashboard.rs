@@ -91,6 +91,7 @@ impl Server {
 fn render(facts: &Value) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_filter("dollars", ibeam_protocol::money::dollars);
     templates.add_filter("fixed", |number: f64, digits: usize| format!("{number:.digits$}"));
     templates.add_filter("duration", |micros: f64| match micros {
         ..1e4 => format!("{:.1} ms", micros / 1e3),

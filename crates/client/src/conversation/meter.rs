@@ -42,11 +42,10 @@ impl Meter {
 
     /// Those that are known, the most useful first.
     pub fn figures(&self) -> Vec<String> {
-        let digits = if self.dollars < 0.1 { 4 } else { 2 };
         let tokens = format!("{} in, {} out", short(self.input), short(self.output));
         let figures = [
             self.percent().map(|percent| format!("{percent}% of context")),
-            (self.dollars > 0.0).then(|| format!("${:.digits$}", self.dollars)),
+            (self.dollars > 0.0).then(|| ibeam_protocol::money::dollars(self.dollars)),
             (self.input > 0 || self.output > 0).then_some(tokens),
         ];
         figures.into_iter().flatten().collect()

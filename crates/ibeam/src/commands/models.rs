@@ -102,8 +102,7 @@ fn deployment_row(it: &Deployment) -> [String; 9] {
         },
         match it.dollars {
             ..=0.0 => UNKNOWN.into(),
-            ..1.0 => format!("${:.4}", it.dollars),
-            _ => format!("${:.2}", it.dollars),
+            spent => ibeam_protocol::money::dollars(spent),
         },
     ]
 }

@@ -96,3 +96,9 @@ fn splitting_loses_nothing_but_underscores() {
         assert_eq!(words::parts(&identifier).collect::<String>(), identifier.replace('_', ""));
     }
 }
+
+#[test]
+fn less_than_a_cent_does_not_read_as_nothing() {
+    let shown = [0.0, 0.004, 12.5].map(ibeam_protocol::money::dollars);
+    assert_eq!(shown, ["$0.00", "$0.0040", "$12.50"]);
+}

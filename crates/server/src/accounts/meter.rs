@@ -109,9 +109,9 @@ impl Tally {
     fn admit(&mut self, limits: &Limits, second: i64) -> Result<(), ModelError> {
         let total = self.at(second).total();
         if let Some(budget) = limits.dollars_per_month.filter(|budget| total.dollars >= *budget) {
-            let cause = format!(
-                "you have spent this month's budget of ${budget:.2}; ask an admin to raise it"
-            );
+            let budget = ibeam_protocol::money::dollars(budget);
+            let cause =
+                format!("you have spent this month's budget of {budget}; ask an admin to raise it");
             return Err(ModelError::Barred { bar: Bar::Budget, cause });
         }
         if let Some(most) = limits.requests_per_minute.filter(|it| total.requests >= (*it).into()) {

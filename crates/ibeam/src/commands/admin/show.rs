@@ -1,6 +1,7 @@
 //! Accounts as rows of a table.
 
 use ibeam_protocol::accounts::{Allowed, AuditEntry, Team, Token, User};
+use ibeam_protocol::money::dollars;
 
 pub const USERS: [&str; 8] = [
     "TEAM",
@@ -68,8 +69,8 @@ pub fn entry(it: &AuditEntry) -> [String; 5] {
 
 pub fn spending(it: &User) -> String {
     let budget = it.limits.unwrap_or_default().dollars_per_month;
-    let budget = budget.map(|dollars| format!(" of ${dollars:.2}")).unwrap_or_default();
-    format!("${:.2}{budget}", it.usage.unwrap_or_default().dollars)
+    let budget = budget.map(|budget| format!(" of {}", dollars(budget))).unwrap_or_default();
+    dollars(it.usage.unwrap_or_default().dollars) + &budget
 }
 
 pub fn limit(most: Option<impl ToString>) -> String {
