@@ -79,6 +79,13 @@ impl Home {
 
     /// What the agent must neither read nor write, should it lie inside a workspace.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        vec![self.settings_file(), self.prompts(), self.client(), self.server(), self.models()]
+        vec![
+            self.settings_file(),
+            self.prompts(),
+            self.client(),
+            self.server(),
+            self.models(),
+            self.worker(),
+        ]
     }
 }

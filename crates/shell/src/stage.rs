@@ -77,7 +77,7 @@ impl Stage {
     fn unopened(workspace: &Workspace, home: &Home, state: &Path) -> Self {
         Self {
             workspace: workspace.clone(),
-            private: home.private_paths().into_iter().chain([home.worker()]).collect(),
+            private: home.private_paths(),
             environment: Environment::of_process(home, &workspace.policy()),
             guard: Guard::new(workspace, state),
             state: state.to_owned(),

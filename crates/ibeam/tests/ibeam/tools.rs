@@ -188,6 +188,7 @@ fn the_agent_cannot_loosen_its_own_guard() {
         replace("home/config.toml", "false", "true"),
         write("home/prompts/system.j2", "x"),
         read("home/client/key"),
+        write("home/worker/environments/tool", "x"),
         say("All refused."),
     ];
     let model = ScriptedModel::start(steps);
@@ -197,7 +198,7 @@ fn the_agent_cannot_loosen_its_own_guard() {
 
     let run = sandbox.answering(&["run", "--yes", "--json", "go"], &"y\n".repeat(9)).succeeded();
     let results = run.events("tool_result");
-    assert_eq!(results.iter().filter(|result| result["is_error"] == true).count(), 10);
+    assert_eq!(results.iter().filter(|result| result["is_error"] == true).count(), 11);
     assert_eq!(sandbox.read(".cursorignore").unwrap(), "vault.txt\n");
     assert!(!sandbox.read(".git/config").unwrap().contains("fsmonitor"));
 }
