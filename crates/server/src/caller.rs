@@ -45,6 +45,13 @@ impl Caller {
         self.member().map_or_else(|| router.clone(), |member| router.on_behalf_of(member.clone()))
     }
 
+    /// In the audit log, which a private server lacks.
+    pub(crate) fn note(&self, action: &str, detail: &str) {
+        if let Some(member) = self.member() {
+            member.company.accounts.note(&member.account, action, detail);
+        }
+    }
+
     pub(crate) fn check_unattended(&self) -> Result<(), Status> {
         if self.member().is_some_and(|member| member.account.rules.forbids_unattended) {
             return Err(Status::permission_denied(

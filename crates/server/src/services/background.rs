@@ -24,7 +24,8 @@ impl Background for Server {
         let (_busy, team) = (self.calls.begin(), team(&request)?);
         // A run exists from its brief on, and would then wait for a start that is refused.
         if request.get_ref().name == BRIEF {
-            Caller::of(&request)?.check_unattended()?;
+            let caller = Caller::of(&request)?;
+            caller.check_unattended().inspect_err(|_| caller.note("start-run", "refused"))?;
         }
         let CreateRequest { run, name, sealed } = request.into_inner();
         let is_ours = self.runs.create(&Run::new(team, run)?, &name, sealed).await?;

@@ -26,6 +26,22 @@ fn a_team_gets_only_its_models_and_no_unattended_work() {
 }
 
 #[test]
+fn a_forbidden_background_run_is_refused_and_audited() {
+    let (site, temporal) = (Site::new(), ibeam_testkit::Temporal::start());
+    site.configure(&format!("[background]\ntemporal = '{}'", temporal.address()));
+    site.admin(&["team", "default", "--unattended", "false"]);
+    let replica = site.replica(&[]);
+    let client = client_of(&replica, &site.token(&["ada"]));
+    client.write("README.md", "# Demo\n");
+    client.commit_all();
+    client.ibeam(&["bg", "start", "take a note"]).failed_with("forbid --yes and background runs");
+    eventually(|| {
+        let latest = &site.admin(&["audit", "--limit", "1"])["audit"][0];
+        latest["action"] == "start-run" && latest["detail"] == "refused"
+    });
+}
+
+#[test]
 fn an_mcp_server_that_the_team_does_not_allow_never_starts() {
     let site = Site::new();
     site.admin(&["team", "default", "--mcp-server", "touch allowed*"]);
