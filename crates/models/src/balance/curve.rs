@@ -116,6 +116,16 @@ impl<const N: usize> Curve<N> {
 }
 
 impl Estimate {
+    /// Of an error, before any has been seen.
+    pub const VAGUE: Self = Self { mean: 0.0, spread: 0.5 };
+
+    /// Keeps this close to the last few samples.
+    pub fn follow(&mut self, sample: f64, least_spread: f64) {
+        let miss = sample - self.mean;
+        self.mean += 0.4 * miss;
+        self.spread = (0.7 * self.spread + 0.3 * miss.abs()).max(least_spread);
+    }
+
     /// Student's t with four degrees of freedom, since latencies have heavy tails.
     pub fn density(self, sample: f64) -> f64 {
         let tail = 1.0 + ((sample - self.mean) / self.spread).powi(2) / 4.0;

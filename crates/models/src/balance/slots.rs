@@ -119,13 +119,13 @@ impl Slots {
     }
 
     /// Weighs one request. `unqueued` is the likelihood of its time if it did not wait, `queued`
-    /// that if it waited so many seconds, and `impossible` that if it can't have started yet.
-    /// Returns the belief that it did not wait.
+    /// that if so many slots made it wait so many seconds, and `impossible` that if it can't have
+    /// started yet. Returns the belief that it did not wait.
     pub fn weigh(
         &mut self,
         departure: Departure,
         unqueued: f64,
-        queued: impl Fn(f64) -> f64,
+        mut queued: impl FnMut(u32, f64) -> f64,
         impossible: f64,
     ) -> f64 {
         let since = (self.ended - departure.ended) as usize;
@@ -136,7 +136,7 @@ impl Slots {
             *belief *= match departure.others.checked_sub(slots) {
                 None => unqueued,
                 Some(ahead) => match chances.get(ahead as usize) {
-                    Some(&start) => queued((start - departure.at).as_secs_f64()),
+                    Some(&start) => queued(slots, (start - departure.at).as_secs_f64()),
                     None => impossible,
                 },
             };

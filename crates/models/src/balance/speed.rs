@@ -4,6 +4,7 @@
 //! which [`Slots`] detects. One that batches whatever it gets slows every reply instead, and its
 //! knee is where more requests no longer bring more tokens a second.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -24,6 +25,9 @@ const SATURATED: f64 = 0.75;
 const KNEE_PATIENCE: Duration = Duration::from_secs(30);
 const TRUSTED_SAMPLES: u32 = 5;
 const YOUTH_SAMPLES: u32 = 64;
+/// What a wait leaves is known no better than this share of the whole time. Otherwise, in very regular
+/// traffic, any number of slots that happened to leave little would seem to explain it best.
+const WAIT_BLUR: f64 = 0.06;
 
 pub struct Speed {
     pub slots: Slots,
@@ -51,6 +55,9 @@ struct Answers<const N: usize> {
     /// Of only the requests that can't have waited. On a server that is full from the start, the
     /// other curve may come to take waits for its usual time, and would then never see the queue.
     certain: Curve<N>,
+    /// For each number of slots, the last few errors of what its waits would leave. The certain
+    /// samples may be few and all slow, as when a cold server reads its first prompts in one batch.
+    rests: HashMap<u32, Estimate>,
     /// The last few errors, waits included. When all requests are slower whatever the load, this
     /// explains them better than a queue does, so a bad day is not mistaken for a low limit.
     recent: Estimate,
@@ -167,9 +174,9 @@ impl Speed {
 
 impl<const N: usize> Answers<N> {
     fn new(prior: [f64; N]) -> Self {
-        let recent = Estimate { mean: 0.0, spread: 0.5 };
+        let (rests, recent) = (HashMap::new(), Estimate::VAGUE);
         let (curve, certain) = (Curve::new(prior), Curve::new(prior));
-        Self { curve, certain, recent, recent_weight: 0.05, longest: (0.0, 1.0) }
+        Self { curve, certain, rests, recent, recent_weight: 0.05, longest: (0.0, 1.0) }
     }
 
     fn learn(
@@ -190,9 +197,16 @@ impl<const N: usize> Answers<N> {
         // Later on, its samples may be few and old, and it would take a bad day for a queue.
         let is_young = self.curve.samples() < YOUTH_SAMPLES;
         let certain = if is_young { self.certain.predict(features, now) } else { usual };
-        let after_waiting = |wait: f64| match seconds - wait {
+        let after_waiting = |count: u32, wait: f64| match seconds - wait {
             rest if rest >= JITTER => {
-                usual.density(rest.ln()).midpoint(certain.density(rest.ln())) / rest + unexplained
+                let mut density = usual.density(rest.ln()).midpoint(certain.density(rest.ln()));
+                if is_young {
+                    let own = self.rests.entry(count).or_insert(Estimate::VAGUE);
+                    let error = rest.ln() - certain.mean;
+                    density = density.midpoint(own.density(error));
+                    own.follow(error, usual.spread.max(WAIT_BLUR * seconds / rest));
+                }
+                density / rest + unexplained
             }
             _ => unexplained,
         };
@@ -200,9 +214,7 @@ impl<const N: usize> Answers<N> {
         let did_not_wait = slots.weigh(departure, unqueued, after_waiting, unexplained);
 
         self.recent_weight = (as_recently / (as_usual + as_recently)).clamp(0.05, 0.95);
-        let miss = error - self.recent.mean;
-        self.recent.mean += 0.4 * miss;
-        self.recent.spread = (0.7 * self.recent.spread + 0.3 * miss.abs()).max(usual.spread);
+        self.recent.follow(error, usual.spread);
         if is_young && slots.cannot_have_waited(departure) {
             self.certain.learn(features, seconds.ln(), now);
         }

@@ -386,7 +386,7 @@ async fn a_model_that_cannot_complete_text_still_chats() {
 async fn limit_learned_from_users(
     slots: usize,
     users: usize,
-    spread: f64,
+    (reading, writing, spread): (f64, f64, f64),
     seed: u64,
 ) -> Option<u32> {
     let (router, pool) = pool(&[("a", "")]).await;
@@ -400,12 +400,12 @@ async fn limit_learned_from_users(
             about(1.0).await;
             let attempt = async |_| {
                 let slot = server.acquire().await.unwrap();
-                about(0.5).await;
+                about(reading).await;
                 Ok(slot)
             };
             let demand = Demand { priority: Priority::Background, ..demand() };
             let (_slot, turn) = pool.begin(&demand, drop, attempt).await.unwrap();
-            about(1.0).await;
+            about(writing).await;
             turn.finish(&Usage::default());
         }
     };
@@ -416,7 +416,8 @@ async fn limit_learned_from_users(
 #[tokio::test(start_paused = true)]
 async fn a_small_server_that_is_full_from_the_start_is_understood_however_noisy() {
     let mut report = Vec::new();
-    for spread in [1.2, 3.0] {
+    // In the last two, the first waits can pass for the usual time of a slow server.
+    for times in [(0.5, 1.0, 1.2), (0.5, 1.0, 3.0), (3.0, 0.3, 1.2), (3.0, 0.3, 1.02)] {
         for (slots, users, wanted) in [
             (1, 3, Some(1)),
             (1, 8, Some(1)),
@@ -429,9 +430,9 @@ async fn a_small_server_that_is_full_from_the_start_is_understood_however_noisy(
             let mut right = 0;
             for seed in 0..10 {
                 right +=
-                    u32::from(limit_learned_from_users(slots, users, spread, seed).await == wanted);
+                    u32::from(limit_learned_from_users(slots, users, times, seed).await == wanted);
             }
-            report.push((spread, slots, users, right));
+            report.push((times, slots, users, right));
         }
     }
     assert!(report.iter().all(|it| it.3 >= 8), "right, of ten: {report:?}");
