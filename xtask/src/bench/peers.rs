@@ -18,6 +18,7 @@ use crate::corpus::FLASK;
 const RUNS: usize = 5;
 const LARGE_TREE: usize = 80_000;
 const LARGE_RUNS: usize = 3;
+const NEW_HOMES: usize = 3;
 const TARGET: f64 = 0.25;
 
 pub fn run() -> anyhow::Result<()> {
@@ -34,8 +35,10 @@ fn compare(program: &Path) -> anyhow::Result<()> {
     );
     let mut wholes = Vec::new();
     for agent in Agent::ALL {
+        let in_new_home = |_| Ok(Trial::new(agent, program, 0)?.time()?.whole);
+        let first_ever = median((0..NEW_HOMES).map(in_new_home).collect::<anyhow::Result<_>>()?);
         let trial = Trial::new(agent, program, 0)?;
-        let first_ever = trial.time()?.whole;
+        trial.time()?;
         warm(agent, &trial, &["index", "--wait"]);
         let runs = (0..RUNS).map(|_| trial.time()).collect::<anyhow::Result<Vec<_>>>()?;
         let (largest, together) = trial.peak_memory()?;
