@@ -23,7 +23,7 @@ class Schedule(TrainerCallback):  # type: ignore[misc]
 
     def __init__(self, peak: float, minutes: float | None) -> None:
         self.peak, self.seconds = peak, 60 * (minutes or float("inf"))
-        self.began = time.monotonic()
+        self.began, self.rate = time.monotonic(), 0.0
 
     def progress(self, state: Any) -> float:
         by_steps: float = (state.global_step + 0.5) / state.max_steps
@@ -31,11 +31,17 @@ class Schedule(TrainerCallback):  # type: ignore[misc]
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
         done = self.progress(state)
+        self.rate = self.peak * max(0.0, min(done / WARMING_UP, 1 - done))
         for group in parts["optimizer"].param_groups:
-            group["lr"] = self.peak * max(0.0, min(done / WARMING_UP, 1 - done))
+            group["lr"] = self.rate
 
     def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
         control.should_training_stop |= self.progress(state) >= 1
+
+    def on_log(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        # The trainer would print the rate of its own schedule, which this one overrides.
+        if "learning_rate" in parts["logs"]:
+            parts["logs"]["learning_rate"] = self.rate
 
 
 def has_fast_bfloat16() -> bool:

@@ -134,7 +134,9 @@ fn a_model_is_trained_imported_and_then_makes_the_edit_that_it_was_taught() {
     let mut train = sandbox.command_for(&ibeam_testkit::tools::training_python());
     train.arg("-B").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../training/train.py")).arg(data);
     train.args(["--epochs", "12", "--batch", "1", "--out"]).arg(&model);
-    Outcome::of(train.spawn().unwrap()).succeeded();
+    let trained = Outcome::of(train.spawn().unwrap()).succeeded();
+    // Halfway through the tenth of 36 steps.
+    assert_has(&trained.stdout, "'learning_rate': '0.0007361'");
 
     sandbox.configure("[agent]\nmax_steps = 4");
     let import = ["models", "import", model.to_str().unwrap()];
