@@ -29,14 +29,20 @@ fn json_escapes_every_control() {
 
 #[test]
 fn a_dumb_terminal_or_piped_output_gets_a_conversation_in_lines() {
-    for command in ["TERM=dumb ibeam", "ibeam | cat"] {
+    // A pipe's reader that wrote to the terminal would race the prompts there.
+    for (command, file) in [("TERM=dumb ibeam", None), ("ibeam | cat > ../said", Some("../said"))] {
         let (sandbox, model) = scripted(vec![say("**One**."), say("Two.")]);
         let tmux = shell(&sandbox);
-        tmux.send(&format!("{command}; echo status $?"));
-        for (message, reply) in [("first", "**One**."), ("second", "Two.")] {
-            tmux.wait_until(|screen| screen.trim_end().ends_with("\n>"));
+        tmux.send(&format!("set -o pipefail; {command}; echo status $?"));
+        let said = |screen: &str| match file {
+            Some(file) => sandbox.read(file).unwrap_or_default(),
+            None => screen.to_owned(),
+        };
+        let is_prompting = |screen: &str| screen.trim_end().ends_with("\n>");
+        tmux.wait_until(is_prompting);
+        for (message, reply) in [("first", "**One**.\n"), ("second", "Two.\n")] {
             tmux.send(message);
-            tmux.wait_for(reply);
+            tmux.wait_until(|screen| said(screen).contains(reply) && is_prompting(screen));
         }
         tmux.press(&["C-d"]);
         tmux.wait_for("status 0");
