@@ -48,7 +48,7 @@ impl Caller {
     /// In the audit log, which a private server lacks.
     pub(crate) fn note(&self, action: &str, detail: &str) {
         if let Some(member) = self.member() {
-            member.company.accounts.note(&member.account, action, detail);
+            member.note(action, detail);
         }
     }
 
@@ -67,6 +67,11 @@ impl Member {
     /// Stands for the user, within this process.
     pub(crate) fn number(&self) -> u64 {
         self.account.meter.number
+    }
+
+    /// Writes what the user did in the audit log.
+    pub(crate) fn note(&self, action: &str, detail: &str) {
+        self.company.accounts.note(&self.account, action, detail);
     }
 
     pub(crate) fn record(&self, fact: Fact) {

@@ -53,7 +53,7 @@ impl Place {
         }
         if let Some(action) = self.lane.action(self.route) {
             let detail = if self.outcome == "error" { "refused" } else { "" };
-            self.member.company.accounts.note(&self.member.account, action, detail);
+            self.member.note(action, detail);
         }
         if response.body().size_hint().exact().is_some() {
             return response;

@@ -29,9 +29,10 @@ impl accounts_server::Accounts for Server {
     }
 
     async fn administer(&self, request: Request<Order>) -> Reply<Records> {
-        let Member { account, company, .. } = &*member(&request)?;
+        let member = member(&request)?;
+        let Member { account, company, .. } = &*member;
         if !account.is_admin {
-            company.accounts.note(account, "administer", "refused");
+            member.note("administer", "refused");
             return Err(Status::permission_denied(
                 "only an admin may do that; on the server's machine, `ibeam token create NAME \
                  --admin` makes one",
