@@ -169,7 +169,7 @@ impl Summary {
             ("Failed edits", format!("{} of {}", self.failed_edits, self.edits)),
             ("Time to last token", format!("median {median:.1} s, p95 {p95:.1} s")),
             ("Tokens", format!("{} in, {} out", self.input_tokens, self.output_tokens)),
-            ("Cost", format!("${:.4}", self.dollars)),
+            ("Cost", ibeam_protocol::money::dollars(self.dollars)),
         ]
     }
 }

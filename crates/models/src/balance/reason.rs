@@ -76,6 +76,6 @@ fn state(rival: &Member, sight: &Sight, chosen: &Member) -> String {
 }
 
 fn figures(sight: &Sight) -> impl Iterator<Item = String> {
-    let price = (sight.dollars > 0.0).then(|| format!("${:.4}", sight.dollars));
+    let price = (sight.dollars > 0.0).then(|| ibeam_protocol::money::dollars(sight.dollars));
     sight.seconds.map(|seconds| format!("{seconds:.2} s")).into_iter().chain(price)
 }

@@ -82,3 +82,14 @@ fn an_admin_sees_every_team_and_a_member_only_their_own() {
         assert!(!page.contains(others), "{others} in {page}");
     }
 }
+
+#[test]
+fn a_month_that_cost_less_than_a_cent_does_not_read_as_free() {
+    let site = Site::with(None, |_| Step::new().text("Yes."));
+    let (replica, token) = (site.replica(&[]), site.token(&["ada"]));
+    let question = json!({ "model": "agent", "stream": true, "messages": [{ "role": "user", "content": "Well?" }] });
+    let asking =
+        curl(replica.address, CHAT, &token).args(["--data", &question.to_string()]).spawn();
+    Answer::of(asking.unwrap()).is(200, "Yes.");
+    eventually(|| get(&replica, "/", &token).text.contains("Usage this month: $0.0010<"));
+}
