@@ -2,6 +2,7 @@
 
 use ibeam_models::ChatRequest;
 use ibeam_protocol::agent::MergeRequest;
+use ibeam_protocol::words::identifiers;
 
 /// Room for what is added, on top of copying the region.
 const SPARE_TOKENS: usize = 400;
@@ -18,8 +19,7 @@ pub(crate) struct Fenced {
 impl Fenced {
     pub(crate) fn new(path: &str, region: &str) -> Self {
         let indent = region.len() - region.trim_start().len();
-        let word = region[indent..].find(char::is_whitespace).unwrap_or(0);
-        let (lead, rest) = region.split_at(indent + word);
+        let (lead, rest) = region.split_at(indent + opener_bytes(region.trim()));
         Self::with_fence(path, longer_fence(region), lead, rest)
     }
 
@@ -79,8 +79,43 @@ impl Fenced {
     }
 }
 
+/// How much of `text` is written for the model, which then can't change it: up to the end of the
+/// first name. So it is never a number, the value in `key=value`, or all that there is.
+fn opener_bytes(text: &str) -> usize {
+    let word = text.split(char::is_whitespace).next().unwrap_or_default();
+    let end = identifiers(word).next().map_or(word.len(), |name| {
+        let start = word.find(name).unwrap_or_default();
+        if name.starts_with(char::is_numeric) { start } else { start + name.len() }
+    });
+    if end < text.len() { end } else { 0 }
+}
+
 /// One that nothing in `text` can close.
 fn longer_fence(text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max();
     "`".repeat(3.max(longest_run.unwrap_or(0) + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_is_begun_with_the_first_name_and_never_with_a_value() {
+        for (region, lead) in [
+            ("    def area(r):\n        pass\n", "    def"),
+            ("# Demo\n", "#"),
+            ("PORT=8080\nHOST=a\n", "PORT"),
+            ("\t\"größe\":1,\n", "\t\"größe"),
+            ("retry(3)\n", "retry"),
+            ("1.2.3\n", ""),
+            ("[80,443]\n", "["),
+            ("  production\n", "  "),
+            ("", ""),
+        ] {
+            let fenced = Fenced::new("a", region);
+            assert_eq!(fenced.opening_text(), lead, "{region:?}");
+            assert_eq!(fenced.body(&fenced.rest), region);
+        }
+    }
 }
