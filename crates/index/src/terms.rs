@@ -15,6 +15,7 @@ type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState
 
 const NAME_WORD_SIGN: char = ':';
 const WHOLE_NAME_SIGN: char = '=';
+const TERMS_PER_PAUSE: u32 = 1024;
 
 /// An identifier's parts in lower case, then the whole of it if it has several.
 fn words_of(identifier: &str) -> Vec<String> {
@@ -117,6 +118,9 @@ impl<'text> Vocabulary<'text> {
     pub fn hashes(&self, hasher: &TermHasher) -> Vec<u64> {
         let mut hashes = vec![0; self.terms.len()];
         for (term, &number) in &self.terms {
+            if number.is_multiple_of(TERMS_PER_PAUSE) {
+                ibeam_host::priority::give_way();
+            }
             hashes[number as usize] = hasher.hash(term);
         }
         hashes

@@ -25,7 +25,9 @@ mod survey;
 mod withheld;
 mod workspace;
 
-pub use chunk::{Chunk, adds_syntax_error, chunks, name_defined_by, syntax_tree};
+pub use chunk::{
+    Chunk, adds_syntax_error, chunks, chunks_with_pauses, name_defined_by, syntax_tree,
+};
 pub use cleared::{Cleared, PLACEHOLDER_OPENING, Secret, SourceFile, placeholders};
 pub use explain::{Explanation, Standing};
 pub use folder_watch::{FolderWatch, Interest};

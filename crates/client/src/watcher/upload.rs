@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use ibeam_host::priority::{give_way, lower_this_thread};
 use ibeam_protocol::index::{Chunk, File, Node, UploadRequest};
-use ibeam_workspace::{Cleared, Folder, IndexedFile, Policy, Workspace, chunks};
+use ibeam_workspace::{Cleared, Folder, IndexedFile, Policy, Workspace, chunks_with_pauses};
 use prost::Message;
 use tokio::sync::oneshot;
 use tonic::Code;
@@ -142,7 +143,7 @@ fn chunk_all(
 ) -> anyhow::Result<impl Stream<Item = anyhow::Result<(String, Option<File>)>> + use<>> {
     let mut pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     if files.len() > FEW_FILES {
-        pool = pool.start_handler(|_| ibeam_host::priority::lower_this_thread());
+        pool = pool.start_handler(|_| lower_this_thread());
     }
     let pool = pool.build()?;
     let shared = Arc::new((workspace.clone(), workspace.policy()));
@@ -152,7 +153,7 @@ fn chunk_all(
             if sender.is_closed() {
                 return;
             }
-            ibeam_host::priority::give_way();
+            give_way();
             let (workspace, policy) = &*shared;
             let chunked = catch_unwind(AssertUnwindSafe(|| chunk(workspace, policy, &file)));
             let chunked = chunked.ok().with_context(|| {
@@ -170,7 +171,7 @@ fn chunk_all(
 }
 
 fn chunk(workspace: &Workspace, policy: &Policy, file: &IndexedFile) -> Option<File> {
-    let chunks = chunks(&file.path, policy.read_indexed(file)?.text());
+    let chunks = chunks_with_pauses(&file.path, policy.read_indexed(file)?.text(), give_way);
     let chunks = chunks.into_iter().map(|chunk| Chunk {
         start_line: chunk.start_line,
         end_line: chunk.end_line,

@@ -54,6 +54,19 @@ pub struct Node {
     pub files: Vec<Id>,
 }
 
+impl SourceFile {
+    fn text_bytes(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.text.len()).sum()
+    }
+}
+
+/// Whether these are more than an edit that a search may be waiting for, in number or in size.
+pub fn is_bulk(files: &[SourceFile]) -> bool {
+    const FEW_FILES: usize = 32;
+    const FEW_BYTES: usize = 2 << 20;
+    files.len() > FEW_FILES || files.iter().map(SourceFile::text_bytes).sum::<usize>() > FEW_BYTES
+}
+
 /// Divides an upload into the contents of segments, with its nodes in the last.
 pub fn divide(files: Vec<SourceFile>, nodes: Vec<Node>) -> Vec<(Vec<SourceFile>, Vec<Node>)> {
     let (mut parts, mut part, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -62,7 +75,7 @@ pub fn divide(files: Vec<SourceFile>, nodes: Vec<Node>) -> Vec<(Vec<SourceFile>,
             parts.push((std::mem::take(&mut part), Vec::new()));
             bytes = 0;
         }
-        bytes += file.chunks.iter().map(|chunk| chunk.text.len()).sum::<usize>();
+        bytes += file.text_bytes();
         part.push(file);
     }
     if !part.is_empty() || !nodes.is_empty() {
@@ -77,10 +90,10 @@ impl Segment {
         let mut postings = PostingsBuilder::default();
         let mut files = Vec::with_capacity(sources.len());
         for source in sources {
-            ibeam_host::priority::give_way();
             let mut chunks = Vec::with_capacity(source.chunks.len());
             for &SourceChunk { start_line, end_line, digest, ref text, ref names } in &source.chunks
             {
+                ibeam_host::priority::give_way();
                 let mut occurrences = vocabulary.number(text);
                 chunks.push(Chunk {
                     start_line,
@@ -191,5 +204,29 @@ impl Format for Segment {
             postings: stored.postings.checked()?,
             nodes: stored.nodes.iter().map(StoredNode::read).collect::<Option<_>>()?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_large_files_are_bulk_as_many_small_ones_are() {
+        let files = |count: usize, bytes: usize| {
+            let id = Id([0; _]);
+            let chunk = |text| SourceChunk {
+                start_line: 1,
+                end_line: 1,
+                digest: id,
+                text,
+                names: Vec::new(),
+            };
+            Vec::from_iter(
+                (0..count).map(|_| SourceFile { id, chunks: vec![chunk("x".repeat(bytes))] }),
+            )
+        };
+        assert!(!is_bulk(&files(1, 1 << 20)) && !is_bulk(&files(32, 10_000)));
+        assert!(is_bulk(&files(4, 1 << 20)) && is_bulk(&files(33, 10)));
     }
 }

@@ -16,9 +16,6 @@ use crate::format::segment::{self, Segment};
 use crate::repository::Repository;
 use crate::{IndexError, collect, cpu, request};
 
-/// More than this is bulk work, and not an edit that a search is waiting for.
-const FEW_FILES: usize = 32;
-
 impl Indexes {
     /// Those of the ids that the index lacks, in the order asked.
     pub async fn lacking(&self, team: &str, request: LackingRequest) -> Result<Ids, IndexError> {
@@ -121,7 +118,7 @@ async fn upload(
     let mut batch = Batch::default();
     for (files, nodes) in parts {
         let builder = repository.clone();
-        let is_bulk = files.len() > FEW_FILES;
+        let is_bulk = segment::is_bulk(&files);
         let build = move || Segment::build(&files, nodes, &builder.hasher);
         let segment = if is_bulk { cpu::run_aside(build).await } else { cpu::run(build).await };
         batch.segments.push(repository.vault.put(segment).await?);

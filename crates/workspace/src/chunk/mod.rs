@@ -49,9 +49,14 @@ pub struct Chunk {
 
 /// `path` gives only the language.
 pub fn chunks(path: &str, text: &Cleared) -> Vec<Chunk> {
+    chunks_with_pauses(path, text, || ())
+}
+
+/// A large file takes long, so `pause` is called all through it, and may sleep.
+pub fn chunks_with_pauses(path: &str, text: &Cleared, pause: fn()) -> Vec<Chunk> {
     let language = Language::of(path);
     let lines = Lines::new(text.as_str());
-    let tree = parse::parse(language, text.as_str());
+    let tree = parse::parse(language, text.as_str(), pause);
     let pieces = match &tree {
         Some(tree) if language.is_markdown() => markdown::pieces(&lines, tree.root_node()),
         Some(tree) => syntax::pieces(&lines, tree.root_node()),
@@ -62,6 +67,7 @@ pub fn chunks(path: &str, text: &Cleared) -> Vec<Chunk> {
         code.map(|it| names::defined_in(it.root_node())).unwrap_or_default().into_iter().peekable();
     let guess = if language.is_markdown() { guess::name_in_heading } else { name_defined_by };
     let chunks = merge(&lines, pieces).into_iter().map(|piece| {
+        pause();
         let is_here = |name: &names::Name| name.node.start_position().row < piece.rows.end;
         let mut own: Vec<_> = std::iter::from_fn(|| names.next_if(is_here)).collect();
         if own.len() > MAX_MINOR_NAMES {

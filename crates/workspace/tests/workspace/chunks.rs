@@ -1,4 +1,6 @@
-use ibeam_workspace::{Chunk, chunks};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ibeam_workspace::{Chunk, chunks, chunks_with_pauses};
 
 use crate::fixture::clear;
 
@@ -182,4 +184,14 @@ fn every_line_of_damaged_code_is_in_one_chunk() {
             checked(extension, &text);
         }
     }
+}
+
+#[test]
+fn a_large_file_can_be_paused_while_it_is_parsed() {
+    static PAUSES: AtomicUsize = AtomicUsize::new(0);
+    let text = clear(&"int f(int n) { return n + 1; }\n".repeat(5000));
+    let found = chunks_with_pauses("a.c", &text, || _ = PAUSES.fetch_add(1, Ordering::Relaxed));
+    assert_eq!(found, chunks("a.c", &text));
+    // One for each chunk comes after the parse.
+    assert!(PAUSES.load(Ordering::Relaxed) > found.len() + 20);
 }
