@@ -22,7 +22,12 @@ pub fn run() -> anyhow::Result<()> {
     install.current_dir(folder.path()).args(["install", "--locked", "--git", &url]).args(PROGRAMS);
     // A folder of its own would repeat the build of every dependency.
     install.arg("--root").arg(folder.path()).arg("--target-dir").arg(build::target_folder()?);
-    output_of(&mut install)?;
+    // Cargo would take the checkout's build for the commit's, and afterwards the reverse.
+    let forget_own_crates = || output_of(cargo().args(["clean", "--release", "--workspace"]));
+    forget_own_crates()?;
+    let installed = output_of(&mut install);
+    forget_own_crates()?;
+    installed?;
     run_main_job(&folder.path().join("bin"))?;
     println!("`cargo install --git`, of the last commit, runs the main job.");
     Ok(())
