@@ -19,7 +19,10 @@ pub(crate) struct Fenced {
 impl Fenced {
     pub(crate) fn new(path: &str, region: &str) -> Self {
         let indent = region.len() - region.trim_start().len();
-        let (lead, rest) = region.split_at(indent + opener_bytes(region.trim()));
+        // A selection within one word has no start for the model to leave out.
+        let has_space = region[indent..].contains(char::is_whitespace);
+        let opener = if has_space { opener_bytes(region.trim()) } else { 0 };
+        let (lead, rest) = region.split_at(indent + opener);
         Self::with_fence(path, longer_fence(region), lead, rest)
     }
 
@@ -101,7 +104,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reply_is_begun_with_the_first_name_and_never_with_a_value() {
+    fn a_reply_is_begun_with_no_more_than_the_first_name() {
         for (region, lead) in [
             ("    def area(r):\n        pass\n", "    def"),
             ("# Demo\n", "#"),
@@ -111,6 +114,8 @@ mod tests {
             ("1.2.3\n", ""),
             ("[80,443]\n", "["),
             ("  production\n", "  "),
+            ("old_name(x)", ""),
+            ("\"hello\"", ""),
             ("", ""),
         ] {
             let fenced = Fenced::new("a", region);
