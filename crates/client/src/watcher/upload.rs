@@ -142,7 +142,9 @@ fn chunk_all(
     threads: usize,
 ) -> anyhow::Result<impl Stream<Item = anyhow::Result<(String, Option<File>)>> + use<>> {
     let mut pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let mut pause: fn() = || ();
     if files.len() > FEW_FILES {
+        pause = give_way;
         pool = pool.start_handler(|_| lower_this_thread());
     }
     let pool = pool.build()?;
@@ -155,7 +157,7 @@ fn chunk_all(
             }
             give_way();
             let (workspace, policy) = &*shared;
-            let chunked = catch_unwind(AssertUnwindSafe(|| chunk(workspace, policy, &file)));
+            let chunked = catch_unwind(AssertUnwindSafe(|| chunk(workspace, policy, &file, pause)));
             let chunked = chunked.ok().with_context(|| {
                 format!(
                     "cannot cut {} into chunks; please report this bug, and meanwhile list the \
@@ -170,8 +172,8 @@ fn chunk_all(
     Ok(started.buffered(FILES_CHUNKED_AHEAD))
 }
 
-fn chunk(workspace: &Workspace, policy: &Policy, file: &IndexedFile) -> Option<File> {
-    let chunks = chunks_with_pauses(&file.path, policy.read_indexed(file)?.text(), give_way);
+fn chunk(workspace: &Workspace, policy: &Policy, file: &IndexedFile, pause: fn()) -> Option<File> {
+    let chunks = chunks_with_pauses(&file.path, policy.read_indexed(file)?.text(), pause);
     let chunks = chunks.into_iter().map(|chunk| Chunk {
         start_line: chunk.start_line,
         end_line: chunk.end_line,
