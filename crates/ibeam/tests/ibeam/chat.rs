@@ -89,7 +89,7 @@ fn a_window_that_narrows_keeps_one_live_region() {
     tmux.resize(24, 24);
     tmux.wait_for("Some words that fill\nmost of a row of a wide\n");
     gate.open();
-    let screen = tmux.wait_for(DONE);
+    let screen = tmux.wait_until(|it| it.split_once(DONE).is_some_and(|it| it.1.contains('┃')));
     assert_eq!(
         ["› go", "Some words", "┃"].map(|it| screen.matches(it).count()),
         [1, 1, 1],
