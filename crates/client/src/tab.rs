@@ -18,6 +18,7 @@ mod link;
 mod next;
 mod once;
 mod place;
+mod returns;
 mod shape;
 mod signals;
 mod snippets;

@@ -16,6 +16,7 @@ use super::brackets::CLOSERS;
 use super::buffer::{Snapshot, boundary, slice};
 use super::link::{Model, SILENCE_LIMIT};
 use super::place::Place;
+use super::returns::Returns;
 use super::shape::{Block, Extent, Readiness, shape};
 use super::{Tab, Task};
 
@@ -233,8 +234,9 @@ async fn receive(
     let mut pieces = answer.map_err(silent)??.into_inner();
     let block = block.map(|header| Block { header, is_begun: false });
     let (assumed, mut written) = (reply.borrow().text.len(), String::new());
+    let mut returns = Returns::default();
     while let Some(piece) = timeout(SILENCE_LIMIT, pieces.message()).await.map_err(silent)?? {
-        written.push_str(&piece.text.replace('\r', ""));
+        written.push_str(&returns.drop_from(&piece.text));
         let is_cut_short = piece.cut_short || written.len() > MAX_REPLY_BYTES;
         written.truncate(written.floor_char_boundary(MAX_REPLY_BYTES));
         let (offer, readiness) = shape(place, block, &written, Extent::Growing);
@@ -246,8 +248,10 @@ async fn receive(
         }
         reply.send_modify(|reply| {
             reply.text.replace_range(assumed.., &written);
-            let moved =
-                |it: &Score| Score { start: it.start.saturating_add(assumed as u32), ..*it };
+            let moved = |it: &Score| Score {
+                start: returns.without(it.start).saturating_add(assumed as u32),
+                ..*it
+            };
             reply.scores.extend(piece.scores.iter().map(moved));
         });
         if is_settled || is_cut_short {
