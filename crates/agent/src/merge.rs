@@ -3,8 +3,8 @@
 use futures::StreamExt;
 use ibeam_host::settings::{Profile, Role};
 use ibeam_models::{ChatEvent, ChatRequest, Finish};
-use ibeam_protocol::agent::MergeRequest;
 use ibeam_protocol::agent::merge_message::Kind as Outgoing;
+use ibeam_protocol::agent::{Cost, MergeRequest};
 use tokio::sync::mpsc;
 
 use crate::fenced::Fenced;
@@ -58,7 +58,12 @@ impl Agent {
                     send(Outgoing::Model(choice)).await?;
                 }
                 ChatEvent::Notice(notice) => send(Outgoing::Notice(notice)).await?,
-                ChatEvent::Finished { reason: Finish::Stop, .. } => {
+                ChatEvent::Finished { reason, usage } => {
+                    let cost = Cost { usage: Some(usage), dollars: route.cost(&usage) };
+                    send(Outgoing::Cost(cost)).await?;
+                    if reason != Finish::Stop {
+                        break;
+                    }
                     let merged = if is_small { fenced.body(&said) } else { fenced.found_in(&said) };
                     return send(Outgoing::Merged(merged)).await;
                 }

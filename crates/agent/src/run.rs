@@ -7,7 +7,7 @@ use ibeam_host::settings::Profile;
 use ibeam_models::{ChatEvent, Finish, ModelError};
 use ibeam_protocol::agent::server_message::Kind as Outgoing;
 use ibeam_protocol::agent::{
-    Compaction, Excerpt, Purpose, Restart, SpanKind, ToolOutcome, UnaskedWrites, record,
+    Compaction, Cost, Excerpt, Purpose, Restart, SpanKind, ToolOutcome, UnaskedWrites, record,
 };
 use ibeam_protocol::chat::{ToolCall, ToolResult, Usage, part};
 use ibeam_protocol::tools::{Tool, WRITE_MERGED, WRITE_SUCCEEDED};
@@ -19,7 +19,7 @@ use crate::draft::Draft;
 use crate::history::unseen_rules;
 use crate::inbox::Inbox;
 use crate::repeats::{Repeats, Verdict, ends_in_a_loop};
-use crate::step::{Arrival, Step};
+use crate::step::{Arrival, Cancelled, Step};
 use crate::timeline::{Timeline, Wait};
 use crate::{Agent, AgentError, profile};
 
@@ -85,7 +85,7 @@ impl Run<'_> {
             let rules = unseen_rules(&self.history, rules.concat());
             let has_news = self.inbox.has_steers() || self.inbox.has_notes();
             if results != guessed || !rules.is_empty() || has_news {
-                self.discard(&mut guess).await;
+                self.discard(&mut guess).await?;
             }
             let verdict = self.repeats.observe(&calls, &results);
             self.history.extend(results.into_iter().map(record::Kind::Result));
@@ -212,14 +212,21 @@ impl Run<'_> {
         guess.flatten()
     }
 
-    /// The provider bills for a prompt that it has read, and that is mostly in its cache.
-    async fn discard(&mut self, guess: &mut Option<Step>) {
-        let Some(wrong) = guess.take() else { return };
-        if !wrong.cancel().await {
-            let tokens = self.compactor.tokens(&self.history) as u64;
-            let usage = Usage { input_tokens: tokens, cached_tokens: tokens, ..Usage::default() };
-            self.reporter.budget.spend(self.reporter.route.cost(&usage));
-        }
+    async fn discard(&mut self, guess: &mut Option<Step>) -> Result<(), AgentError> {
+        let Some(wrong) = guess.take() else { return Ok(()) };
+        let usage = match wrong.cancel().await {
+            Cancelled::Failed => return Ok(()),
+            Cancelled::Finished(usage) => usage,
+            // The provider bills for a prompt that it has read, and that is mostly in its cache.
+            Cancelled::UnderWay => {
+                let input_tokens = self.compactor.tokens(&self.history) as u64;
+                let usage = Usage { input_tokens, cached_tokens: input_tokens, ..Usage::default() };
+                self.reporter.budget.spend(self.reporter.route.cost(&usage));
+                usage
+            }
+        };
+        let cost = Cost { usage: Some(usage), dollars: self.reporter.route.cost(&usage) };
+        send(&self.reporter.client, Outgoing::Discarded(cost)).await
     }
 
     fn has_just_written(&self) -> bool {
@@ -323,7 +330,7 @@ impl Run<'_> {
     ) -> Result<Vec<ToolOutcome>, AgentError> {
         loop {
             if self.inbox.spoils_a_guess() {
-                self.discard(guess).await;
+                self.discard(guess).await?;
             }
             if let Some(outcomes) = self.inbox.take_outcomes(calls) {
                 return Ok(outcomes);

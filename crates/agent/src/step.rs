@@ -8,6 +8,7 @@ use std::time::Instant;
 use futures::StreamExt;
 use ibeam_models::ChatEvent;
 use ibeam_protocol::agent::SpanKind;
+use ibeam_protocol::chat::Usage;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,6 +32,13 @@ pub(crate) struct Arrival {
     pub(crate) ends: Option<SpanKind>,
 }
 
+/// How far a step had got when it was cancelled.
+pub(crate) enum Cancelled {
+    Finished(Usage),
+    Failed,
+    UnderWay,
+}
+
 impl Step {
     pub(crate) fn start(source: Events, attempts: Attempts) -> Self {
         let (sender, arrivals) = mpsc::channel(HELD_EVENTS);
@@ -42,11 +50,17 @@ impl Step {
         Self { arrivals, reading: AbortOnDropHandle::new(reading) }
     }
 
-    /// Returns once its place on the deployment is free, so that its replacement can have it. Says
-    /// whether it had already ended.
-    pub(crate) async fn cancel(self) -> bool {
+    /// Returns once its place on the deployment is free, so that its replacement can have it.
+    pub(crate) async fn cancel(mut self) -> Cancelled {
         self.reading.abort();
-        self.reading.await.is_ok()
+        let had_ended = self.reading.await.is_ok();
+        match std::iter::from_fn(|| self.arrivals.try_recv().ok()).last() {
+            Some(Ok(Arrival { event: ChatEvent::Finished { usage, .. }, .. })) => {
+                Cancelled::Finished(usage)
+            }
+            _ if had_ended => Cancelled::Failed,
+            _ => Cancelled::UnderWay,
+        }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Arrival, AgentError> {

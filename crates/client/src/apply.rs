@@ -83,7 +83,7 @@ impl Surroundings for NoConversation<'_> {
     fn merge(&self, request: MergeRequest) -> anyhow::Result<String> {
         let server = self.server.clone().context("an edit to several files can't use a model")?;
         tokio::runtime::Runtime::new()?.block_on(async {
-            self.project.connect_to_server(server).await?.merge(request, self.frontend).await
+            self.project.connect_to_server(server).await?.merge(request, self.frontend, drop).await
         })
     }
 

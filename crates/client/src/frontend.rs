@@ -1,4 +1,4 @@
-use ibeam_protocol::agent::ModelChoice;
+use ibeam_protocol::agent::{Cost, ModelChoice};
 use ibeam_protocol::chat::{ToolCall, ToolResult, Usage};
 use ibeam_protocol::tools::Todo;
 use ibeam_tools::{Answer, Preview, Question};
@@ -41,8 +41,8 @@ pub enum Event<'a> {
         text: &'a str,
     },
     ToolFinished(&'a ToolResult),
-    /// Of one reply. `window_tokens` is 0 if it is not known, or if the reply is a sub-agent's or a
-    /// summary, which say nothing of how full the conversation is.
+    /// Of one model call. `window_tokens` is 0 if it is not known, or if the call gave no reply of
+    /// the main agent's, and so says nothing of how full the conversation is.
     Usage {
         usage: Usage,
         dollars: f64,
@@ -52,4 +52,10 @@ pub enum Event<'a> {
     Todos(&'a [Todo]),
     /// What the user typed during the run has joined the conversation.
     Steered(&'a str),
+}
+
+impl From<Cost> for Event<'_> {
+    fn from(Cost { usage, dollars }: Cost) -> Self {
+        Self::Usage { usage: usage.unwrap_or_default(), dollars, window_tokens: 0 }
+    }
 }

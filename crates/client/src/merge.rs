@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use ibeam_protocol::agent::merge_message::Kind as Incoming;
-use ibeam_protocol::agent::{MergeMessage, MergeRequest, RewriteRequest};
+use ibeam_protocol::agent::{Cost, MergeMessage, MergeRequest, RewriteRequest};
 use tonic::{Response, Status, Streaming};
 
 use crate::{Connection, Event, Frontend};
@@ -14,8 +14,9 @@ impl Connection {
         &self,
         request: MergeRequest,
         frontend: &dyn Frontend,
+        spend: impl Fn(Cost),
     ) -> anyhow::Result<String> {
-        self.text_of(self.agent().merge(request).await, frontend).await
+        self.text_of(self.agent().merge(request).await, frontend, spend).await
     }
 
     /// The same, for a selection.
@@ -24,13 +25,14 @@ impl Connection {
         request: RewriteRequest,
         frontend: &dyn Frontend,
     ) -> anyhow::Result<String> {
-        self.text_of(self.agent().rewrite(request).await, frontend).await
+        self.text_of(self.agent().rewrite(request).await, frontend, drop).await
     }
 
     async fn text_of(
         &self,
         response: Result<Response<Streaming<MergeMessage>>, Status>,
         frontend: &dyn Frontend,
+        spend: impl Fn(Cost),
     ) -> anyhow::Result<String> {
         let failed = |status| self.explain(&status);
         let mut incoming = response.map_err(failed)?.into_inner();
@@ -38,6 +40,7 @@ impl Connection {
             let message = incoming.message().await.map_err(failed)?;
             match message.context("the server gave neither a merge nor a reason")?.kind {
                 Some(Incoming::Merged(code)) => return Ok(code),
+                Some(Incoming::Cost(cost)) => spend(cost),
                 Some(Incoming::Notice(notice)) => frontend.show(Event::Notice(&notice)),
                 Some(Incoming::Progress(now)) => {
                     let (label, done, total) = (&now.label, now.done, now.total);

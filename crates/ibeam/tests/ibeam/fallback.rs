@@ -47,10 +47,13 @@ fn with_apply_model(model: &ScriptedModel, more: &str) -> Sandbox {
     sandbox
 }
 
-fn with_agent(agent: &ScriptedModel, merger: &ScriptedModel) -> Sandbox {
+fn agents_table(agent: &ScriptedModel) -> String {
     let url = agent.base_url();
-    let table = format!("name = 'agent'\napi = 'openai'\nbase_url = '{url}'\nmodel = 'm'\n");
-    with_apply_model(merger, &format!("[[deployment]]\n{table}"))
+    format!("[[deployment]]\nname = 'agent'\napi = 'openai'\nbase_url = '{url}'\nmodel = 'm'\n")
+}
+
+fn with_agent(agent: &ScriptedModel, merger: &ScriptedModel) -> Sandbox {
+    with_apply_model(merger, &agents_table(agent))
 }
 
 fn edit_call() -> Step {
@@ -248,6 +251,21 @@ fn the_agent_is_told_what_a_model_merged_and_its_guess_makes_way() {
     assert_has(&client.ibeam(&["trace", "--json"]).succeeded().stdout, "\"apply\"");
     client.ibeam(&["undo"]).succeeded();
     assert_eq!(client.read("app.py").unwrap(), APP);
+}
+
+#[test]
+fn a_merge_is_paid_for_even_if_it_is_no_use() {
+    // The reply is 16 tokens.
+    for reply in [fenced(&changed(WINDOW)), fenced(&changed(WINDOW)).cut_by_limit()] {
+        let (agent, merger) = (agent_that_edits(), ScriptedModel::start(vec![reply]));
+        let (price, limit) = ("price = { input = 0, output = 1000000 }", "max_dollars = 10");
+        let settings = format!("{price}\n{}[agent]\n{limit}", agents_table(&agent));
+        let run = with_apply_model(&merger, &settings).ibeam(&["run", "--yes", "--json", "go"]);
+        let usage = run.failed_with("has cost $16.00").events("usage");
+        assert_eq!(usage.iter().map(|it| it["dollars"].as_f64().unwrap()).sum::<f64>(), 16.0);
+        let is_cancelled_guess = |it: &&Value| it["cached_tokens"].as_u64() > Some(0);
+        assert_eq!([usage.len(), usage.iter().filter(is_cancelled_guess).count()], [3, 1]);
+    }
 }
 
 #[test]

@@ -54,6 +54,7 @@ fn after_a_write_that_fails_or_is_refused_the_guess_is_never_shown_run_or_record
             run.events("text").iter().map(|it| it["text"].as_str().unwrap()).collect();
         assert_eq!(shown, "The end.");
         assert_eq!(run.events("tool_call").len(), 1);
+        assert_eq!(run.events("usage").len(), 3, "the guess is paid for too");
         assert_eq!(sandbox.read("next.txt"), None);
         assert!(speculated_steps(&sandbox).is_empty());
         let saved = files_below(&sandbox.home().join("client/workspaces"));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use ibeam_protocol::agent::{Excerpt, MergeRequest, Mode, ToolOutcome, ToolTiming};
+use ibeam_protocol::agent::{Cost, Excerpt, MergeRequest, Mode, ToolOutcome, ToolTiming};
 use ibeam_protocol::chat::ToolCall;
 use ibeam_protocol::tools::{Explore, TODOS_NOTED, Tool, UpdateTodos};
 use ibeam_tools::{Answer, Buffers, Change, Preview, Question, Run, Surroundings, Work};
@@ -190,7 +190,11 @@ impl Surroundings for Scene<'_> {
         let _ = self.outcomes.send(ToolOutcome { needs_model: true, ..ToolOutcome::default() });
         let wishes = Some(self.executor.transcript.lock().wishes());
         let request = MergeRequest { wishes, ..request };
-        let merged = self.wait_for(connection.merge(request, &**frontend));
+        let spend = |cost: Cost| {
+            self.executor.ledger.add_merge(cost.dollars);
+            frontend.show(cost.into());
+        };
+        let merged = self.wait_for(connection.merge(request, &**frontend, spend));
         *self.merging.lock() += began.elapsed();
         merged
     }

@@ -243,6 +243,7 @@ impl Exchange {
                 self.show_summary_usage(&call);
                 ledger.add_model_call(page, call);
             }
+            Incoming::Discarded(cost) => self.show(cost.into()),
             Incoming::Span(span) => ledger.add_span(page, span),
             Incoming::Notice(notice) => self.show(Event::Notice(&notice)),
             Incoming::Progress(now) => {

@@ -87,6 +87,10 @@ impl Ledger {
         page.dollars += more;
     }
 
+    pub(in crate::conversation) fn add_merge(&self, dollars: f64) {
+        self.book.lock().dollars += dollars;
+    }
+
     pub(in crate::conversation) fn add_tool(&self, began: Instant, timing: ToolTiming) {
         let (start_micros, micros) = (self.micros_until(began), began.elapsed().as_micros() as u64);
         let mut book = self.book.lock();
